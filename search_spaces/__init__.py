@@ -1,0 +1,1 @@
+"""The search spaces that ship with AffectLab, one YAML file each."""

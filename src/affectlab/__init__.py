@@ -1,0 +1,54 @@
+"""AffectLab: from a folder of recordings to a tuned model, its record and an endpoint.
+
+Every command is a function here, and returns what `--json` prints.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from affectlab.errors import AffectLabError, InputError, RunError
+
+if TYPE_CHECKING:
+    from affectlab.commands.cache import cache
+    from affectlab.commands.catalog import catalog
+    from affectlab.commands.dashboard import dashboard
+    from affectlab.commands.demo import demo
+    from affectlab.commands.evaluate import evaluate
+    from affectlab.commands.inspect import inspect
+    from affectlab.commands.predict import predict
+    from affectlab.commands.promote import promote
+    from affectlab.commands.runs import runs
+    from affectlab.commands.serve import serve
+    from affectlab.commands.sweep import sweep
+    from affectlab.commands.synth import synth
+    from affectlab.commands.train import train
+
+__all__ = [
+    "AffectLabError",
+    "InputError",
+    "RunError",
+    "cache",
+    "catalog",
+    "dashboard",
+    "demo",
+    "evaluate",
+    "inspect",
+    "predict",
+    "promote",
+    "runs",
+    "serve",
+    "sweep",
+    "synth",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # A command is imported when it is first used, so that none pays for another's libraries.
+    if name in __all__:
+        return getattr(import_module(f"affectlab.commands.{name}"), name)
+    raise AttributeError(f"module 'affectlab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

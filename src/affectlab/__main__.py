@@ -1,0 +1,3 @@
+from affectlab.cli.main import main
+
+main()

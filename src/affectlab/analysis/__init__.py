@@ -1,0 +1,1 @@
+"""From predictions to the tables and figures that a researcher reads."""

@@ -1,0 +1,62 @@
+"""A model's scores, always beside what one would score without looking at the input."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from affectlab.analysis.predictions import prediction_table
+from affectlab.datasets.samples import Rows, Samples
+from affectlab.datasets.splits import Fold
+from affectlab.target import Target
+from affectlab.training.metrics import Scores, score, score_each_output
+
+
+def score_fold(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+    """`outputs` has the predictions for the fold's "val" and "test" rows."""
+    target, rows = samples.target, {side: getattr(fold, side) for side in outputs}
+    labels = {side: samples.labels[rows[side]] for side in outputs}
+    scores: dict[str, Any] = {
+        "metrics": {side: score(target, labels[side], outputs[side]) for side in outputs},
+        "baseline": {side: majority_score(target, samples.labels[fold.train], labels[side]) for side in outputs},
+    }
+    if not target.classifies and len(target.names) > 1:
+        scores["per_target"] = {side: score_each_output(target, labels[side], outputs[side]) for side in outputs}
+    trained_on = set(samples.stimuli[fold.train]) - {""}
+    if any(not trained_on.isdisjoint(samples.stimuli[rows[side]]) for side in outputs):
+        scores["stimulus_baseline"] = {side: _stimulus_score(samples, fold.train, rows[side]) for side in outputs}
+    return scores
+
+
+def fold_predictions(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray[Any]]) -> pa.Table:
+    def table(side: str, rows: Rows) -> pa.Table:
+        groups = [group or None for group in samples.groups[rows]]
+        leading: dict[str, Any] = {"id": samples.ids[rows].tolist(), "group": groups, "split": [side] * len(rows)}
+        return prediction_table(samples.target, leading, outputs[side], samples.labels[rows])
+
+    return pa.concat_tables([table(side, getattr(fold, side)) for side in outputs])
+
+
+def majority_score(target: Target, known: NDArray[Any], labels: NDArray[Any]) -> Scores:
+    """Of always answering the commonest class, or the mean, of the `known` labels."""
+    return score(target, labels, np.tile(_guess(target, known), (len(labels), 1)))
+
+
+def _stimulus_score(samples: Samples, train: Rows, rows: Rows) -> Scores:
+    """Of answering what the training viewers of the same stimulus said."""
+    said: dict[str, list[int]] = {}
+    for row in train.tolist():
+        said.setdefault(samples.stimuli[row], []).append(row)
+    guesses = {stimulus: _guess(samples.target, samples.labels[its]) for stimulus, its in said.items() if stimulus}
+    otherwise = _guess(samples.target, samples.labels[train])
+    outputs = np.array([guesses.get(stimulus, otherwise) for stimulus in samples.stimuli[rows]])
+    return score(samples.target, samples.labels[rows], outputs)
+
+
+def _guess(target: Target, labels: NDArray[Any]) -> NDArray[np.float64]:
+    if not target.classifies:
+        return np.asarray(labels.mean(0))
+    counts = np.bincount(labels, minlength=len(target.names)) + 0.5  # so that an unseen class has a finite loss
+    return np.asarray(np.log(counts / counts.sum()))

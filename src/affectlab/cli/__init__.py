@@ -1,0 +1,1 @@
+"""The command line: arguments in, and a result out as JSON or for a person."""

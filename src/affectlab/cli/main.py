@@ -1,0 +1,196 @@
+"""The commands' arguments. Each calls the function of the same name in `affectlab`."""
+
+import os
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import affectlab
+from affectlab.cli.running import run
+from affectlab.errors import InputError
+
+app = typer.Typer(
+    help="From a folder of recordings to a tuned model, its record and an endpoint. Try `affectlab demo`.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _be_verbose(verbose: bool) -> None:
+    if verbose:
+        os.environ["AFFECTLAB_VERBOSE"] = "1"
+
+
+Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
+Verbose = Annotated[bool, Option("--verbose", callback=_be_verbose, help="Show library logs and tracebacks.")]
+Settings = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Config keys, such as train.lr=1e-4.")]
+Recipe = Annotated[str, Argument(help="WORKLOAD/RECIPE, or a YAML file.")]
+Model = Annotated[str, Argument(help="A registered name, NAME@alias, a run id or a bundle folder.")]
+Dataset = Annotated[str, Argument(help="A manifest, a folder of class folders, or a benchmark as downloaded.")]
+Register = Annotated[
+    str | None, Option(metavar="NAME", help="Register the model: champion of a new name, else candidate.")
+]
+
+
+@app.command()
+def demo(json: Json = False, verbose: Verbose = False) -> None:
+    """Run the whole loop on small synthetic data, with no download."""
+    run("demo", json, lambda: affectlab.demo())
+
+
+@app.command("list")
+def catalog(json: Json = False, verbose: Verbose = False) -> None:
+    """List workloads, recipes, search spaces and dataset formats."""
+    run("catalog", json, lambda: affectlab.catalog())
+
+
+@app.command()
+def synth(
+    workload: Annotated[str, Argument(help="A workload, as `affectlab list` names it.")],
+    folder: Annotated[str, Argument(help="A new or empty folder.")],
+    seed: int = 0,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write a synthetic dataset as real files with a manifest.csv."""
+    run("synth", json, lambda: affectlab.synth(workload, folder, seed))
+
+
+@app.command()
+def inspect(path: Dataset, settings: Settings = None, json: Json = False, verbose: Verbose = False) -> None:
+    """Read a dataset: counts, classes, groups, split and unreadable files."""
+    run("inspect", json, lambda: affectlab.inspect(path, settings or []))
+
+
+@app.command()
+def train(
+    recipe: Recipe, settings: Settings = None, register: Register = None, json: Json = False, verbose: Verbose = False
+) -> None:
+    """Train and test a recipe. The same command resumes an interrupted run."""
+    run("train", json, lambda: affectlab.train(recipe, settings or [], register=register))
+
+
+@app.command()
+def sweep(
+    recipe: Recipe,
+    space: Annotated[str, Option(help="A search space's name, or a YAML file.")],
+    settings: Settings = None,
+    trials: Annotated[int, Option(help="How many in all, counting those of earlier calls.")] = 20,
+    name: Annotated[str | None, Option(help="The same name resumes or extends a sweep.")] = None,
+    register: Register = None,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Search for the best settings on validation, then test the winner."""
+    run(
+        "sweep",
+        json,
+        lambda: affectlab.sweep(recipe, settings or [], space=space, trials=trials, name=name, register=register),
+    )
+
+
+@app.command()
+def runs(
+    parent: Annotated[str | None, Argument(metavar="[RUN]", help="List this run's trials or members.")] = None,
+    limit: Annotated[int, Option(help="How many of the newest; 0 for all.")] = 20,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """List runs, newest first."""
+    run("runs", json, lambda: affectlab.runs(parent, limit))
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    path: Dataset,
+    settings: Settings = None,
+    split: Annotated[
+        str | None, Option(help="train, val, test or all. By default test, if the dataset has one.")
+    ] = None,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Score a model on a dataset."""
+    run("evaluate", json, lambda: affectlab.evaluate(model, path, settings or [], split=split))
+
+
+@app.command()
+def predict(
+    model: Model,
+    what: Annotated[list[str], Argument(metavar="INPUT=FILE... | PATH", help="image=cat.jpg, or a dataset.")],
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="A .csv or .parquet file for a dataset's predictions.")
+    ] = None,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Predict one sample, or every recording of a dataset."""
+
+    def call() -> object:
+        from affectlab.media import INPUTS
+
+        pairs = [argument.partition("=") for argument in what]
+        inputs = {name: file for name, equals, file in pairs if equals and name in INPUTS}
+        settings = [f"{name}={value}" for name, equals, value in pairs if equals and name.startswith("data.")]
+        paths = [
+            one
+            for one, (name, equals, _) in zip(what, pairs, strict=True)
+            if one not in settings and not (equals and name in inputs)
+        ]
+        if len(paths) > 1 or (inputs and settings):
+            raise InputError(
+                "Give either one sample's files, as in image=cat.jpg, or one dataset with its data.* keys."
+            )
+        return affectlab.predict(model, paths[0] if paths else None, settings, out=out, **inputs)
+
+    run("predict", json, call)
+
+
+@app.command()
+def promote(
+    run_id: Annotated[str, Argument(metavar="RUN", help="A run id, NAME@candidate, or NAME@VERSION to go back.")],
+    name: Annotated[str, Argument(help="The registered model.")],
+    force: Annotated[bool, Option("--force", help="Even if its inputs or classes differ from the champion's.")] = False,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Make a run's model the champion of a name."""
+    run("promote", json, lambda: affectlab.promote(run_id, name, force))
+
+
+@app.command()
+def serve(
+    models: Annotated[list[str], Argument(metavar="MODEL...", help="Registered names, run ids or bundle folders.")],
+    host: Annotated[str, Option(help="Any address but loopback needs AFFECTLAB_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes any free port.")] = 8000,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Serve models over HTTP until Ctrl-C."""
+    run("serve", json, lambda: affectlab.serve(*models, host=host, port=port))
+
+
+@app.command()
+def dashboard(mlflow_port: int = 5000, optuna_port: int = 8080, json: Json = False, verbose: Verbose = False) -> None:
+    """Open MLflow's and Optuna's dashboards over this home until Ctrl-C."""
+    run("dashboard", json, lambda: affectlab.dashboard(mlflow_port, optuna_port))
+
+
+@app.command()
+def cache(
+    action: Annotated[str, Argument(metavar="list|prune")] = "list",
+    older_than: Annotated[
+        float | None, Option(metavar="DAYS", help="Only what has not been used for this long.")
+    ] = None,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """List or prune the cache. No run, checkpoint or model is in it."""
+    run("cache", json, lambda: affectlab.cache(action, older_than))
+
+
+def main() -> None:
+    app(prog_name="affectlab")

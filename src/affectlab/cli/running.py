@@ -1,0 +1,78 @@
+"""Running one command: where its output goes, how it ends on a signal, and its exit status."""
+
+import gc
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from types import FrameType
+from typing import Any
+
+from affectlab.errors import AffectLabError
+from affectlab.progress import console, verbose
+
+INTERRUPTED = 130
+
+
+def run(command: str, as_json: bool, call: Callable[[], Any]) -> None:
+    gc.set_threshold(50_000)  # a command is mostly imports, which make many objects and no garbage
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup
+            signal.signal(ending, _interrupt)
+    status, service = 0, None
+    try:
+        with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
+            result = call()
+        if not isinstance(result, dict):
+            service, result = result, result.description
+        _show(command, result, as_json)
+        if service:
+            service.wait()
+    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
+        status = 0 if service else INTERRUPTED
+        resumes = command in ("train", "sweep")
+        console.print(f"Stopped.{' The same command goes on from here.' if resumes else ''}")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        status = _report(error, as_json)
+    finally:
+        _clean_up(service)
+    raise SystemExit(status)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def _show(command: str, result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result, indent=2), flush=True)
+    else:
+        from affectlab.cli import views
+
+        getattr(views, command)(result)
+        sys.stdout.flush()
+
+
+def _report(error: Exception, as_json: bool) -> int:
+    ours = isinstance(error, AffectLabError)
+    message = str(error) if ours else f"{type(error).__name__}: {error}. --verbose shows where."
+    if verbose():
+        console.print_exception()
+    console.print(f"Error: {message}", style="red")
+    if as_json:
+        print(json.dumps({"error": message}))
+    return error.exit_status if isinstance(error, AffectLabError) else 1
+
+
+def _clean_up(service: Any) -> None:
+    """A second Ctrl-C must not cut this short and leave processes behind."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if service:
+        with suppress(Exception):
+            service.stop()
+    if cluster := sys.modules.get("affectlab.engine.cluster"):
+        cluster.disconnect()

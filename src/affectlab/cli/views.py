@@ -1,0 +1,204 @@
+"""Each command's result for a person: a short table, and the next command to try."""
+
+import shlex
+from typing import Any
+
+from affectlab.cli.layout import line, next_step, notes, scores, shown, size, table
+from affectlab.errors import some
+from affectlab.target import direction
+
+Result = dict[str, Any]
+
+TOP = 5
+
+
+def catalog(result: Result) -> None:
+    for section, entries in result.items():
+        table([section.replace("_", " ").capitalize(), ""], entries.items())
+        line()
+    line("Next: affectlab demo", "cyan")
+
+
+def synth(result: Result) -> None:
+    line(f"Wrote synthetic data to {result['path']}")
+    next_step("train", f"{result['workload']}/quick", *(f"{key}={value}" for key, value in result["settings"].items()))
+
+
+def inspect(result: Result) -> None:
+    line(f"{result['path']} ({result['format']})", "bold")
+    line(f"{result['recordings']:,} recordings, {result['samples']:,} samples, {result['groups'] or 'no'} groups")
+    if classes := list(result["classes"].items()):
+        table(["class", "samples"], classes[:30])
+        if len(classes) > 30:
+            line(f"and {len(classes) - 30:,} more classes")
+    if targets := result.get("targets"):
+        table(["target", "min", "mean", "max"], ([name, *values.values()] for name, values in targets.items()))
+    if folds := result["folds"]:
+        sides = ", ".join(f"{count:,} {side}" for side, count in folds[0].items())
+        line(f"Split: {sides}{' in the first fold' if len(folds) > 1 else ''}")
+        line(f"Protocol: {result['protocol']}")
+    notes(result, most=20)
+    if folds:
+        next_step("train", "RECIPE", f"data.path={result['path']}")
+
+
+def train(result: Result) -> None:
+    _run(result)
+    _after(result)
+
+
+def sweep(result: Result) -> None:
+    _trials(result)
+    line()
+    _run(result["best"])
+    _after(result["best"])
+
+
+def runs(result: Result) -> None:
+    if not result["runs"]:
+        line("There are no runs yet.")
+        next_step("demo")
+        return
+    rows = []
+    for run in result["runs"]:
+        val, test = ((run["metrics"] or {}).get(side, {}) for side in ("val", "test"))
+        metric = next(iter(val), "")
+        baseline = (run["baseline"] or {}).get("test", {}).get(metric)
+        status = (run["state"] or run["status"]).lower()
+        about = run["error"] or (_settings(run["params"]) if run["kind"] == "trial" else run["protocol"])
+        rows.append([run["run_id"], run["name"], status, metric, val.get(metric), test.get(metric), baseline, about])
+    table(["run", "name", "status", "metric", "val", "test", "baseline", "about"], rows)
+    next_step("dashboard")
+
+
+def evaluate(result: Result) -> None:
+    line(_model(result["model"]), "bold")
+    scores(result)
+    notes(result)
+
+
+def predict(result: Result) -> None:
+    if "count" not in result:
+        _answer(result)
+        return
+    line(f"{result['count']:,} predictions by {_model(result['model'])}", "bold")
+    if rows := result.get("rows"):
+        columns = [name for name in rows[0] if not name.startswith("p_")]
+        table(columns, ([row[name] for name in columns] for row in rows[:20]))
+    elif result["classes"]:
+        table(["prediction", "samples"], list(result["classes"].items())[:20])
+    notes(result)
+    line(f"Written to {result['predictions']}" if "predictions" in result else "--out FILE.csv saves them all.")
+
+
+def promote(result: Result) -> None:
+    replaced = result["previous"] not in (None, result["version"])
+    line(f"Version {result['version']} is now the champion of {result['name']}.")
+    if replaced:
+        line(f"To go back: affectlab promote {result['name']}@{result['previous']} {result['name']}")
+    next_step("serve", result["name"])
+
+
+def serve(result: Result) -> None:
+    line(f"Serving at {result['url']}; the API is described at {result['url']}/docs. Ctrl-C stops it.", "bold")
+    token = ' -H "Authorization: Bearer $AFFECTLAB_TOKEN"' if result["needs_token"] else ""
+    for model in result["models"]:
+        files = " ".join(f"-F {name}=@FILE" for name in model["inputs"])
+        line(f"{_model(model)}: curl{token} {files} {shlex.quote(model['url'])}")
+
+
+def dashboard(result: Result) -> None:
+    table(["dashboard", "address"], [["MLflow", result["mlflow"]], ["Optuna", result["optuna"]]])
+    line("Ctrl-C stops them.")
+
+
+def cache(result: Result) -> None:
+    if result["pruned"]:
+        line(f"Freed {size(result['bytes'])} from {result['path']}")
+        return
+    stages = [entry for entry in result["entries"] if entry["kind"] == "stages"]
+    rows = [[one["kind"], one["about"], size(one["bytes"])] for one in result["entries"] if one["kind"] != "stages"]
+    if stages:
+        rows.append(["stages", f"{len(stages):,} trained", size(sum(entry["bytes"] for entry in stages))])
+    if rows:
+        table(["kind", "of", "size"], rows)
+    line(f"{size(result['bytes'])} in {result['path']}")
+    if rows:
+        next_step("cache", "prune", "--older-than", 30)
+
+
+def demo(result: Result) -> None:
+    line()
+    _trials(result["sweep"])
+    line()
+    _run(result["train"])
+    line()
+    line(f"Uploaded {some(result['request']['files'].values())}, whose label is {result['request']['label']}.")
+    _answer(result["prediction"])
+    line()
+    line(f"Runs, predictions and models are in {result['home']}")
+    line("Next: affectlab runs, affectlab dashboard, or affectlab inspect YOUR_FOLDER", "cyan")
+
+
+def _run(result: Result) -> None:
+    members = f", the mean of {len(result['runs'])} models" if "runs" in result else ""
+    line(f"{result['recipe']}: run {result['run_id']}{members}", "bold")
+    if len(stages := result.get("stages", [])) > 1:
+        line("Stages: " + ", ".join(f"{one['name']}{' (cached)' if one['reused'] else ''}" for one in stages))
+    scores(result)
+    for name, values in result.get("learned", {}).items():
+        line(f"{name.capitalize()}: {_settings(values) if isinstance(values, dict) else shown(values)}")
+    notes(result)
+    line(f"Predictions: {result['predictions']}")
+    if registered := result["registered"]:
+        line(f"Registered as version {registered['version']} of {registered['name']}, its {registered['alias']}.")
+
+
+def _after(result: Result) -> None:
+    registered = result["registered"]
+    if registered and registered["alias"] == "champion":
+        next_step("serve", registered["name"])
+    elif registered or all(member["fold"] == 0 for member in result.get("runs", [])):
+        next_step("promote", result["run_id"], registered["name"] if registered else "NAME")
+    else:
+        next_step("runs", result["run_id"])
+
+
+def _trials(result: Result) -> None:
+    trials, metric = result["trials"], result["metric"]
+    states = [trial["state"].lower().replace("fail", "failed") for trial in trials]
+    counts = ", ".join(f"{states.count(state):,} {state}" for state in dict.fromkeys(states))
+    line(f"Sweep {result['name']}: {len(trials):,} trials ({counts})", "bold")
+    complete = [trial for trial in trials if trial["state"] == "COMPLETE"]
+    complete.sort(key=lambda trial: (-direction(metric) * trial["value"], trial["val"]["loss"]))
+    if "fold" in trials[0]:
+        best = {trial["fold"]: trial for trial in reversed(complete)}
+        rows = [(f"{best[fold]['number']} of fold {fold}", best[fold]) for fold in sorted(best)]
+    else:
+        rows = [(str(trial["number"]), trial) for trial in complete[:TOP]]
+    table(
+        ["trial", f"val {metric}", "settings"], ([name, one["value"], _settings(one["params"])] for name, one in rows)
+    )
+    if failed := next((trial for trial in trials if trial["state"] == "FAIL"), None):
+        line(f"Trial {failed['number']} failed: {failed.get('error')}", "yellow")
+
+
+def _answer(answer: Result) -> None:
+    if "probabilities" in answer:
+        line(f"{answer['label']}, says {_model(answer['model'])}", "bold")
+        likeliest = sorted(answer["probabilities"].items(), key=lambda pair: -pair[1])[:10]
+        table(["class", "probability"], ((name, f"{probability:.3f}") for name, probability in likeliest))
+    else:
+        line(_model(answer["model"]), "bold")
+        table(["target", "value"], answer["values"].items())
+
+
+def _model(model: Result) -> str:
+    return f"{model['name']} version {model['version']}" if model["version"] else str(model["name"])
+
+
+def _settings(values: Result) -> str:
+    """Keys are cut to their last part where that is enough to tell them apart."""
+    short = [key.rpartition(".")[2] for key in values]
+    names = short if len(set(short)) == len(short) else list(values)
+    return ", ".join(f"{name} {shown(value)}" for name, value in zip(names, values.values(), strict=True))

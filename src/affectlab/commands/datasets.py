@@ -1,0 +1,36 @@
+"""Reading a dataset for a model that is already trained."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from affectlab.config import keys
+from affectlab.config.schema import Config, DataConfig
+from affectlab.errors import InputError
+from affectlab.tracking.bundle import Bundle
+
+T = TypeVar("T")
+
+INHERITED = ("columns", "target", "bins", "label_map")
+SETTABLE = (*INHERITED, "format", "limit", "max_unreadable")
+
+
+def read_like_training(
+    bundle: Bundle, path: str | os.PathLike[str], overrides: Iterable[keys.Overrides], read: Callable[[DataConfig], T]
+) -> tuple[T, DataConfig]:
+    """Reads with the column names and label rules of training or, if the dataset is not laid out so, without them."""
+    given = keys.flatten(Config, keys.parse_overrides(overrides))
+    if refused := [key for key in given if not key.startswith(tuple(f"data.{name}" for name in SETTABLE))]:
+        raise InputError(f"{refused[0]} was fixed when the model was trained. Remove it.")
+    own = keys.flatten(Config, keys.parse_overrides([{"data.path": path, "data.task": bundle.target.task}])) | given
+    inherited = keys.flatten(Config, {"data": bundle.recipe.config.data.model_dump(include=set(INHERITED))})
+    as_trained, plain = keys.build(Config, inherited | own).data, keys.build(Config, own).data
+    try:
+        return read(as_trained), as_trained
+    except InputError as error:
+        if plain == as_trained:
+            raise
+        try:
+            return read(plain), plain
+        except InputError:
+            raise error from None

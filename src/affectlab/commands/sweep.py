@@ -1,0 +1,67 @@
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from affectlab.commands.results import result_of
+from affectlab.config import keys
+from affectlab.config.recipes import load_recipe
+from affectlab.config.spaces import load_space
+from affectlab.engine import cluster, preparation
+from affectlab.engine.launching import warm_up
+from affectlab.engine.plan import checked_stages
+from affectlab.engine.sweeping import Sweep
+from affectlab.errors import InputError, some
+from affectlab.places import Places
+from affectlab.progress import say
+from affectlab.tracking.journal import Journal
+from affectlab.tracking.registry import check_name
+from affectlab.workload import MAIN
+
+MAX_TRIALS = 100_000
+
+
+def sweep(
+    recipe: str | os.PathLike[str],
+    *overrides: keys.Overrides,
+    space: str | os.PathLike[str] | Mapping[str, Any],
+    trials: int,
+    name: str | None = None,
+    register: str | None = None,
+) -> dict[str, Any]:
+    """Searches `space` on validation, then tests the winner. The same `name` resumes, and more `trials` extend."""
+    chosen = load_recipe(recipe, overrides)
+    searched = load_space(space, chosen.config)
+    if not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"A sweep cannot have {trials} trials. Ask for 1 to {MAX_TRIALS:,}.")
+    for given, what in ((name, "sweep"), (register, "model")):
+        if given is not None:
+            check_name(given, what)
+    name = name or f"{chosen.name.replace('/', '-')}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+    data = preparation.read(chosen.with_values(searched.first()), [chosen.with_values(v) for v in searched.extremes()])
+    targets = data.targets
+    classes = {key: targets[dataset].names for key, dataset in chosen.workload.per_class.items() if dataset in targets}
+    searched = searched.for_data(chosen.config, targets[MAIN], classes)
+    if not chosen.config.train.monitor:
+        chosen = chosen.with_values({"train.monitor": searched.metrics[0]})
+    for values in searched.extremes():
+        checked_stages(chosen.with_values(values), targets)
+    if replaced := keys.parse_overrides(overrides).keys() & {parameter.key for parameter in searched.parameters}:
+        say(f"The search space sweeps {some(sorted(replaced))}, so the value that was given is not used.")
+
+    places = Places.from_environment()
+    search = Sweep(places, name, chosen, searched)
+    with Journal(places) as journal, cluster.ending_on_interrupt():
+        warm_up(chosen.config.train)
+        run, winner = search.run(journal, preparation.prepare(places, data), trials, bool(register))
+        if register:
+            journal.register(winner, register)
+    return {
+        "name": name,
+        "run_id": run.id,
+        "metric": searched.metrics[0],
+        "stages": run.record["stages"],
+        "trials": search.trials(),
+        "best": result_of(places, winner.id, register) | {field: winner.record[field] for field in ("trial", "params")},
+    }

@@ -1,0 +1,1 @@
+"""Recipes, overrides and search spaces, checked before anything starts."""

@@ -1,0 +1,72 @@
+"""A recipe is a YAML config of one workload. With the user's overrides it becomes a `Recipe`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from affectlab.config import documents, keys
+from affectlab.config.schema import Config
+from affectlab.errors import InputError, suggestion
+from affectlab.workload import Workload, find_workload, installed
+
+MAX_EXTENDS = 8
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    workload_name: str
+    config: Config
+
+    @property
+    def workload(self) -> Workload[Any]:
+        return find_workload(self.workload_name)
+
+    def with_values(self, values: Mapping[str, Any]) -> "Recipe":
+        return replace(self, config=keys.updated(self.config, values))
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {
+        f"{name}/{file.stem}": file
+        for name, workload in installed().items()
+        for file in sorted(Path(str(files(workload.package))).glob("*.yaml"))
+        if file.stem != "study"
+    }
+
+
+def load_recipe(name: str | os.PathLike[str], overrides: Iterable[keys.Overrides] = ()) -> Recipe:
+    name = os.fspath(name)
+    workload_name, values = _read(name, Path(), MAX_EXTENDS)
+    schema = find_workload(workload_name).config
+    values |= keys.flatten(schema, keys.parse_overrides(overrides))
+    return Recipe(name if name in shipped_recipes() else Path(name).stem, workload_name, keys.build(schema, values))
+
+
+def _read(name: str, folder: Path, extends_left: int) -> tuple[str, dict[str, Any]]:
+    """The workload of a recipe, and its keys on top of those of the recipe that it extends."""
+    shipped = shipped_recipes()
+    file = shipped.get(name) or folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib raises on `~name`)
+    if not file.is_file():
+        raise InputError(f"{name} is neither a recipe nor a YAML file. {suggestion(name, shipped)}")
+    document = documents.parse_mapping(file.read_bytes(), name)
+    document.pop("description", None)
+    parent, workload = document.pop("extends", None), document.pop("workload", None)
+    values: dict[str, Any] = {}
+    if parent is not None:
+        if not extends_left:
+            raise InputError(f"{name} extends itself, or a chain of more than {MAX_EXTENDS} recipes. Shorten it.")
+        inherited, values = _read(str(parent), file.parent, extends_left - 1)
+        if workload not in (None, inherited):
+            raise InputError(f"{name} says `workload: {workload}` but extends a recipe of {inherited}. Remove one.")
+        workload = inherited
+    if workload is None:
+        raise InputError(f"{name} must say `extends: {next(iter(shipped))}` or name its `workload:`.")
+    schema = find_workload(str(workload)).config
+    try:
+        return workload, values | keys.flatten(schema, document)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error

@@ -1,0 +1,115 @@
+"""The keys that all workloads share. docs/configuration.md describes each."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_serializer, field_validator
+
+from affectlab.target import Task
+
+Metric = Literal["accuracy", "uar", "macro_f1", "loss", "mse", "mae", "pcc", "ccc"]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+def _listed(value: Any) -> Any:
+    return () if value is None else value if isinstance(value, list | tuple) else (value,)
+
+
+def _split_at_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else _listed(value)
+
+
+Paths = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_split_at_commas)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class DataConfig(Section):
+    path: Paths = ()
+    test_path: Paths = ()
+    format: str | None = None
+    columns: dict[str, str] = {}
+    task: Task | None = None
+    target: Annotated[Names, Field(min_length=1)] = ("label",)
+    bins: Numbers = ()
+    label_map: dict[str, str | None] = {}
+    split: Literal["auto", "group", "kfold", "loso", "within", "random"] = "auto"
+    folds: int = Field(default=5, ge=2)
+    hold_out: Literal["group", "stimulus", "both", "recording"] = "group"
+    split_seed: Seed = 0
+    val_fraction: Fraction = 0.15
+    test_fraction: Fraction = 0.2
+    window: float | None = Field(default=None, gt=0)
+    channels: Names = ()
+    image_size: int = Field(default=224, ge=16, le=2048)
+    augment: bool = False
+    limit: int | None = Field(default=None, ge=1)
+    max_unreadable: float = Field(default=0.05, ge=0, le=1)
+
+    @field_validator("bins")
+    @classmethod
+    def _edges_rise(cls, edges: tuple[float, ...]) -> tuple[float, ...]:
+        if any(low >= high for low, high in pairwise(edges)):
+            raise ValueError("the edges must rise from left to right")
+        return edges
+
+
+class ModelConfig(Section):
+    backbone: str = "resnet18.a1_in1k"
+    pretrained: bool = True
+    freeze: bool = False
+
+
+class Schedule(Section):
+    """How one stage is fitted: `train.*`, unless `stages.NAME.*` says otherwise."""
+
+    epochs: int = Field(default=20, ge=0)
+    batch_size: int = Field(default=32, ge=1)
+    optimizer: Literal["sgd", "adam", "adamw"] = "adamw"
+    lr: float = Field(default=1e-3, gt=0)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    weight_decay: float = Field(default=0.0, ge=0)
+    lr_schedule: Literal["constant", "cosine"] = "constant"
+    clip_norm: float | None = Field(default=None, gt=0)
+    class_weights: Literal["none", "balanced"] = "none"
+    monitor: Metric | None = None
+    patience: int | None = Field(default=None, ge=1)
+    precision: Literal["mixed", "fp32"] = "mixed"
+
+    @field_validator("optimizer", "lr_schedule", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("class_weights", mode="before")
+    @classmethod
+    def _on_or_off(cls, value: Any) -> Any:
+        return {"true": "balanced", "false": "none"}.get(str(value).lower(), str(value).lower())
+
+
+class TrainConfig(Schedule):
+    workers: int = Field(default=1, ge=1)
+    cpus: float | None = Field(default=None, gt=0)
+    gpus: float | None = Field(default=None, ge=0, le=1)
+
+
+class Config(Section):
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    train: TrainConfig = TrainConfig()
+    stages: dict[str, Schedule] = {}
+    seed: Seed = 0
+    seeds: int = Field(default=1, ge=1, le=1000)
+
+    @field_serializer("stages")
+    def _only_what_was_set(self, stages: dict[str, Schedule]) -> dict[str, dict[str, Any]]:
+        return {name: overrides.model_dump(exclude_unset=True) for name, overrides in stages.items()}
+
+    def schedule(self, stage: str) -> Schedule:
+        overrides = self.stages.get(stage, Schedule()).model_dump(exclude_unset=True)
+        return Schedule(**self.train.model_dump(include=set(Schedule.model_fields)) | overrides)

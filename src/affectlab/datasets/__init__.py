@@ -1,0 +1,1 @@
+"""Folders and manifests to tables of recordings, and those to labelled, split samples."""

@@ -1,0 +1,11 @@
+"""The dataset formats, by name. Each is a module beside this one with `find(path)` and `read(found, config)`."""
+
+FORMATS = {
+    "manifest": "A CSV, TSV, xlsx, Parquet or JSON Lines table with one row for each recording",
+    "folders": "Images in one folder for each class, with or without train, val and test above them",
+    "cifar": "CIFAR-10 and CIFAR-100: Python, binary or Parquet, packed or unpacked",
+    "emoset": "EmoSet-118K with its official split",
+    "emod": "EMOd: the strongest of ten emotions, or any of its ratings",
+    "abstract": "Abstract paintings: the emotion with the most votes",
+}
+BENCHMARKS = tuple(name for name in FORMATS if name not in ("manifest", "folders"))

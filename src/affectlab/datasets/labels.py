@@ -1,0 +1,164 @@
+"""From the text in a dataset's label columns to classes or numbers."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectlab.config.schema import DataConfig
+from affectlab.datasets.reading import same_name, spellings
+from affectlab.datasets.recordings import Dataset, Skipped
+from affectlab.datasets.tables import column_name
+from affectlab.errors import InputError, some, suggestion
+from affectlab.target import Target, Task
+
+MAX_CLASSES = 5000
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The recordings that have a label."""
+
+    dataset: Dataset
+    target: Target
+    labels: NDArray[Any]  # (recordings,) indices into the classes, or (recordings, outputs) numbers
+
+    def keeping(self, kept: NDArray[np.bool_]) -> "Labelled":
+        """Fewer recordings, and only the classes that they still have."""
+        recordings = [one for one, keep in zip(self.dataset.recordings, kept, strict=True) if keep]
+        target, labels = self.target, self.labels[kept]
+        if target.classifies:
+            present, labels = np.unique(labels, return_inverse=True)
+            target = replace(target, names=tuple(target.names[index] for index in present))
+        return Labelled(replace(self.dataset, recordings=recordings), target, labels)
+
+    def check_learnable(self) -> None:
+        name = self.dataset.name
+        if self.target.classifies and len(self.target.names) < 2:
+            raise InputError(
+                f"{name} has only one class, {self.target.names[0]}, and a classifier needs two or more. "
+                "Add recordings of another class, or point at the folder that holds one folder for each class."
+            )
+        if not self.target.classifies and (flat := np.flatnonzero(np.ptp(self.labels, axis=0) == 0)).size:
+            raise InputError(f"Every {self.target.names[flat[0]]} in {name} is the same number. Check data.target.")
+
+
+def label(dataset: Dataset, config: DataConfig, optional: Collection[str] = ()) -> Labelled:
+    """`optional` names entries of `data.label_map` that were written for another dataset, and need not apply."""
+    columns = [column_name(name) for name in config.target]
+    cells = [_column(dataset, column) for column in columns]
+    has_label = [all(row) for row in zip(*cells, strict=True)]
+    if not any(has_label):
+        raise InputError(f"No recording in {dataset.name} has a {' and a '.join(columns)}. Check data.target.")
+    dataset = _without(dataset, has_label, f"it has no {' or no '.join(columns)}")
+    cells = [[cell for cell, keep in zip(column, has_label, strict=True) if keep] for column in cells]
+
+    if _task(dataset, config, cells) == "regression":
+        if config.bins or config.label_map:
+            raise InputError("data.bins and data.label_map make classes, but the task is regression. Remove them.")
+        numbers = [_numbers(dataset, name, column) for name, column in zip(columns, cells, strict=True)]
+        return Labelled(dataset, Target("regression", tuple(columns)), np.stack(numbers, axis=1))
+
+    if config.bins:
+        cells = [_binned(_numbers(dataset, *column), config.bins) for column in zip(columns, cells, strict=True)]
+    else:
+        cells = [_classes(column) for column in cells]
+    if len(columns) > 1:
+        cells = [[", ".join(map(" ".join, zip(columns, row, strict=True))) for row in zip(*cells, strict=True)]]
+    mapped = _mapped(cells[0], config.label_map, optional)
+    dataset = _without(dataset, [name is not None for name in mapped], "data.label_map drops its class")
+    names = [name for name in mapped if name is not None]
+    classes = sorted(set(names), key=_natural_order)
+    if not classes:
+        raise InputError("data.label_map drops every class. Keep two or more.")
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"{dataset.name} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. Check data.target."
+        )
+    index = {name: at for at, name in enumerate(classes)}
+    return Labelled(dataset, Target("classification", tuple(classes)), np.array([index[name] for name in names]))
+
+
+def _column(dataset: Dataset, column: str) -> list[str]:
+    if column in dataset.columns:
+        return [one.columns.get(column, "") for one in dataset.recordings]
+    if dataset.format == "folders":
+        raise InputError(
+            f"The images in {dataset.name} have no {column}, and a model needs labels of more than one class. Point at "
+            "a folder that holds one folder for each class, or at a manifest with image and label columns."
+        )
+    raise InputError(f"{dataset.name} has no column {column}. Set data.target. {suggestion(column, dataset.columns)}")
+
+
+def _without(dataset: Dataset, kept: list[bool], reason: str) -> Dataset:
+    pairs = list(zip(dataset.recordings, kept, strict=True))
+    excluded = dataset.excluded + [Skipped(one.path, reason) for one, keep in pairs if not keep]
+    return replace(dataset, recordings=[one for one, keep in pairs if keep], excluded=excluded)
+
+
+def _task(dataset: Dataset, config: DataConfig, cells: list[list[str]]) -> Task:
+    if config.task:
+        return config.task
+    if config.bins or config.label_map:
+        return "classification"
+    if dataset.task and config.target == ("label",):
+        return dataset.task
+    parsed = [_number(cell) for column in cells for cell in column]
+    numbers = {number for number in parsed if number is not None}
+    if 2 * parsed.count(None) >= len(parsed) or len(numbers) <= 2:
+        return "classification"
+    if not all(number.is_integer() for number in numbers):
+        return "regression"
+    raise InputError(
+        f"The labels in {dataset.name} are whole numbers from {min(numbers):g} to {max(numbers):g}, which could be "
+        "classes or ratings. Set data.task=classification or data.task=regression, or cut them with data.bins."
+    )
+
+
+def _number(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def _numbers(dataset: Dataset, name: str, column: list[str]) -> NDArray[np.float64]:
+    numbers = [_number(cell) for cell in column]
+    if None in numbers:
+        at = numbers.index(None)
+        raise InputError(
+            f"The {name} of {dataset.recordings[at].id} in {dataset.name} is `{column[at]}`, which is not a number. "
+            "Correct it, or leave the cell empty to skip the row."
+        )
+    return np.array(numbers, dtype=np.float64)
+
+
+def _binned(numbers: NDArray[np.float64], edges: tuple[float, ...]) -> list[str]:
+    """A value on an edge goes to the class below it."""
+    ranges = [f"up to {edges[0]:g}", *(f"{low:g} to {high:g}" for low, high in pairwise(edges)), f"over {edges[-1]:g}"]
+    names = {1: ["low", "high"], 2: ["low", "medium", "high"]}.get(len(edges), ranges)
+    return [names[index] for index in np.digitize(numbers, edges, right=True)]
+
+
+def _classes(column: list[str]) -> list[str]:
+    column = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell) for cell in column]  # a spreadsheet's 1.0 is class 1
+    preferred = spellings(column)
+    return [preferred[cell] for cell in column]
+
+
+def _mapped(names: list[str], label_map: dict[str, str | None], optional: Collection[str]) -> list[str | None]:
+    present = {same_name(name): name for name in set(names)}
+    label_map = {old: new for old, new in label_map.items() if same_name(old) in present or old not in optional}
+    if unknown := [name for name in label_map if same_name(name) not in present]:
+        raise InputError(
+            f"data.label_map names {some(unknown)}, but the classes are {some(sorted(present.values()), 16)}."
+        )
+    changes = {present[same_name(old)]: new and present.get(same_name(new), new) for old, new in label_map.items()}
+    return [changes.get(name, name) or None for name in names]
+
+
+def _natural_order(name: str) -> tuple[bool, float, str]:
+    number = _number(name)
+    return number is None, number or 0, name.casefold()

@@ -1,0 +1,85 @@
+"""A manifest: the user's own table, with one row for each recording."""
+
+from collections.abc import Mapping
+
+from affectlab.config.schema import DataConfig
+from affectlab.datasets.recordings import SPLIT_NAMES, Dataset, Recording, Source
+from affectlab.datasets.tables import SUFFIXES, column_name, read_table
+from affectlab.errors import InputError, some, suggestion
+from affectlab.media import INPUTS
+from affectlab.storage import Location
+
+ROLES = (*INPUTS, "label", "id", "group", "stimulus", "split", "start", "end", *(f"{name}_offset" for name in INPUTS))
+
+
+def find(path: Location) -> Location | None:
+    if path.is_file():
+        return path if path.suffix in SUFFIXES else None
+    names = [f"manifest{suffix}" for suffix in SUFFIXES]
+    found = [info.base_name for info in path.listing() if info.base_name.lower() in names]
+    if len(found) > 1:
+        raise InputError(f"{path} holds {' and '.join(found)}. Point data.path at one of them.")
+    return path / found[0] if found else None
+
+
+def read(file: Location, config: DataConfig) -> Dataset:
+    renames = _renames(config.columns)
+    fix = "None of them is an input such as image. Name yours, as in data.columns.image=filename."
+    rows = read_table(file, {*ROLES, *renames.values(), *map(column_name, config.target)}, fix)
+    if not rows:
+        raise InputError(f"{file} has a header but no rows. Add one row for each recording.")
+    header = list(rows[0])
+    for role, theirs in renames.items():
+        if theirs not in header:
+            raise InputError(f"data.columns.{role}: {file} has no column {theirs}. {suggestion(theirs, header)}")
+    inputs = [name for name in INPUTS if name in header or name in renames]
+    if not inputs:
+        raise InputError(f"{file} has the columns {some(header)}. {fix}")
+    recordings = [
+        _recording(file, number, row | {role: row[theirs] for role, theirs in renames.items()}, inputs)
+        for number, row in enumerate(rows, 1)
+    ]
+    if "id" in header or "id" in renames:
+        _check_ids(file, recordings)
+    return Dataset(str(file), "manifest", recordings)
+
+
+def _renames(columns: Mapping[str, str]) -> dict[str, str]:
+    """Our name for a column -> the user's. The pair may be written either way round."""
+    renames = {}
+    for left, right in ((column_name(left), column_name(right)) for left, right in columns.items()):
+        role, theirs = (left, right) if left in ROLES else (right, left)
+        if role not in ROLES:
+            raise InputError(f"data.columns.{left} is not a column that a manifest has. {suggestion(left, ROLES)}")
+        renames[role] = theirs
+    return renames
+
+
+def _recording(file: Location, number: int, row: dict[str, str], inputs: list[str]) -> Recording:
+    paths = {name: written.replace("\\", "/") for name in inputs if (written := row.pop(name))}
+    name = row.pop("id", "") or next(iter(paths.values()), f"row {number}")
+    if any("\n" in cell for cell in (name, *paths.values(), row.get("label", ""), row.get("group", ""))):
+        raise InputError(f'Recording {number} of {file} runs over several lines. Look for a " that is never closed.')
+    split = row.pop("split", "").casefold()
+    if split and split not in SPLIT_NAMES:
+        raise InputError(f"{file} gives {name} the split `{split}`. Write train, val or test.")
+    return Recording(
+        id=name,
+        sources={name: Source(Location.of(path, file.parent)) for name, path in paths.items()},
+        group=row.pop("group", ""),
+        stimulus=row.pop("stimulus", ""),
+        split=SPLIT_NAMES.get(split, ""),
+        synthetic=row.pop("synthetic", "").casefold() in ("true", "yes", "1"),
+        columns=row,
+    )
+
+
+def _check_ids(file: Location, recordings: list[Recording]) -> None:
+    seen = set()
+    for recording in recordings:
+        if recording.id in seen:
+            raise InputError(
+                f"{file} uses the id {recording.id} twice. Give each row its own, or, if the column names subjects, "
+                "call it group."
+            )
+        seen.add(recording.id)

@@ -1,0 +1,93 @@
+"""What every dataset reader returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from affectlab.errors import UnreadableError
+from affectlab.imports import load
+from affectlab.storage import Location
+from affectlab.target import Task
+
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A file, or one item of a file that packs many."""
+
+    location: Location
+    item: str = ""
+    unpack: str = ""  # "module:function", called with `location` and `item`
+
+    def __str__(self) -> str:
+        return f"{self.location}#{self.item}" if self.item else str(self.location)
+
+    def read(self, max_bytes: int) -> bytes | NDArray[Any]:
+        try:
+            if self.unpack:
+                content: bytes | NDArray[Any] = load(self.unpack)(self.location, self.item)
+                return content
+            with self.location.open() as file:
+                if file.size() > max_bytes:
+                    raise UnreadableError(f"it is larger than {max_bytes >> 20} MiB")
+                if not file.size():
+                    raise UnreadableError("it is empty")
+                return bytes(file.read())
+        except FileNotFoundError as error:
+            raise UnreadableError("it does not exist") from error
+        except OSError as error:
+            raise UnreadableError(f"it cannot be opened: {str(error).rpartition('] ')[2]}") from error
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    id: str
+    sources: Mapping[str, Source]  # by input
+    columns: Mapping[str, str] = field(default_factory=dict)  # `label`, and whatever else `data.target` may name
+    group: str = ""
+    stimulus: str = ""
+    split: str = ""
+    synthetic: bool = False
+
+    @property
+    def path(self) -> str:
+        return str(next(iter(self.sources.values()), self.id))
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    path: str
+    reason: str
+
+    @staticmethod
+    def blank(recording: Recording, name: str) -> "Skipped":
+        return Skipped(recording.path, f"its {name} is blank")
+
+    def to_json(self) -> dict[str, str]:
+        return {"path": self.path, "reason": self.reason}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str  # where it is, for messages
+    format: str
+    recordings: list[Recording]
+    excluded: list[Skipped] = field(default_factory=list)  # left out on purpose, so not counted as unreadable
+    task: Task | None = None  # where the format settles what `label` is
+    official_split: bool = False  # a benchmark's own split is kept even if it shares subjects
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def inputs(self) -> list[str]:
+        return list({name: None for recording in self.recordings for name in recording.sources})
+
+    @property
+    def columns(self) -> list[str]:
+        return list({name: None for recording in self.recordings for name in recording.columns})

@@ -1,0 +1,64 @@
+"""The table that splits and batches are drawn from: one row for each sample of a labelled recording."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectlab.datasets.labels import Labelled
+from affectlab.target import Target
+
+Rows = NDArray[np.int64]
+Texts = NDArray[np.object_]
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    target: Target
+    labels: NDArray[Any]
+    recording: Rows  # which recording each sample was cut from,
+    window: Rows  # and which of that recording's samples it is
+    ids: Texts
+    recording_ids: Texts
+    groups: Texts
+    stimuli: Texts
+    splits: Texts  # as the dataset itself has them
+
+    @staticmethod
+    def of(labelled: Labelled, counts: Rows | None = None) -> "Samples":
+        """`counts` is how many samples each recording decoded to; one, when nothing has been decoded yet."""
+        recordings = labelled.dataset.recordings
+        counts = np.ones(len(recordings), np.int64) if counts is None else counts
+        recording = np.repeat(np.arange(len(recordings)), counts)
+        window = np.arange(len(recording)) - np.repeat(np.cumsum(counts) - counts, counts)
+
+        def column(name: str) -> Texts:
+            return np.array([getattr(one, name) for one in recordings], dtype=object)[recording]
+
+        recording_ids = column("id")
+        ids = recording_ids if counts.max() == 1 else recording_ids + "@" + window.astype(str).astype(object)
+        return Samples(
+            labelled.target,
+            labelled.labels[recording],
+            recording,
+            window,
+            ids,
+            recording_ids,
+            groups=column("group"),
+            stimuli=column("stimulus"),
+            splits=column("split"),
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def rows(self) -> Rows:
+        return np.arange(len(self))
+
+    def class_counts(self, rows: Rows) -> dict[str, int]:
+        if not self.target.classifies:
+            return {}
+        counts = np.bincount(self.labels[rows], minlength=len(self.target.names))
+        return dict(zip(self.target.names, counts.tolist(), strict=True))

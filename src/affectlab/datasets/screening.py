@@ -1,0 +1,102 @@
+"""What is known of a dataset once its files have been decoded: which are unreadable, and which are copies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from affectlab.datasets.labels import Labelled
+from affectlab.datasets.recordings import Recording, Skipped
+from affectlab.datasets.samples import Rows, Samples
+from affectlab.datasets.splits import Fold
+from affectlab.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """A recording whose every input could be read."""
+
+    samples: int
+    contents: Mapping[str, str]  # by input, a hash of the file's bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    recordings: list[Recording]
+    decoded: list[Decoded]
+    samples: Samples
+
+
+def screen(labelled: Labelled, outcomes: Sequence[Decoded | Skipped]) -> tuple[Labelled, Screened]:
+    """Only the readable recordings, of which there must be one."""
+    readable = labelled.keeping(np.array([isinstance(outcome, Decoded) for outcome in outcomes]))
+    decoded = [outcome for outcome in outcomes if isinstance(outcome, Decoded)]
+    samples = Samples.of(readable, np.array([one.samples for one in decoded]))
+    return readable, Screened(readable.dataset.recordings, decoded, samples)
+
+
+def check_unreadable(name: str, unreadable: Sequence[Skipped], total: int, limit: float) -> None:
+    if len(unreadable) > limit * total or len(unreadable) == total:
+        reason = Counter(one.reason for one in unreadable).most_common(1)[0][0]
+        example = next(one.path for one in unreadable if one.reason == reason)
+        raise InputError(
+            f"{len(unreadable):,} of the {total:,} recordings in {name} cannot be read, such as {example}: {reason}. "
+            f"`affectlab inspect` lists them. Mend them, or raise data.max_unreadable from {limit:g}."
+        )
+
+
+def without_copies(
+    fold: Fold, screened: Screened, stimulus_inputs: Sequence[str], reserved: frozenset[str] = frozenset()
+) -> tuple[Fold, list[Skipped]]:
+    """Drops training rows whose file is also evaluated, and validation rows whose file is also tested.
+
+    An input in `stimulus_inputs` may repeat between rows that name the same stimulus: their viewers saw one picture.
+    `reserved` holds the contents that another dataset is evaluated on.
+    """
+    dropped: list[Skipped] = []
+
+    def unlike(rows: Rows, others: Rows, side: str) -> Rows:
+        holders: dict[str, list[int]] = defaultdict(list)
+        for other in np.unique(screened.samples.recording[others]).tolist():
+            for content in screened.decoded[other].contents.values():
+                holders[content].append(other)
+        copies = []
+        for index in np.unique(screened.samples.recording[rows]).tolist():
+            if reason := _copied(screened, index, holders, stimulus_inputs, reserved, side):
+                copies.append(index)
+                dropped.append(Skipped(screened.recordings[index].path, reason))
+        return rows[~np.isin(screened.samples.recording[rows], copies)]
+
+    val = unlike(fold.val, fold.test, "tested")
+    cleaned = replace(fold, train=unlike(fold.train, np.concatenate([val, fold.test]), "evaluated"), val=val)
+    if (len(fold.train) and not len(cleaned.train)) or (len(fold.val) and not len(val)):
+        raise InputError(
+            f"Every {'validation' if len(cleaned.train) else 'training'} file is a copy of one that is evaluated, such "
+            f"as {dropped[-1].path}. If viewers rated the same pictures, add a stimulus column; else remove the copies."
+        )
+    return cleaned, dropped
+
+
+def contents_of(screened: Screened, rows: Rows) -> frozenset[str]:
+    recordings = np.unique(screened.samples.recording[rows]).tolist()
+    return frozenset(content for index in recordings for content in screened.decoded[index].contents.values())
+
+
+def _copied(
+    screened: Screened,
+    index: int,
+    holders: Mapping[str, list[int]],
+    stimulus_inputs: Sequence[str],
+    reserved: frozenset[str],
+    side: str,
+) -> str | None:
+    stimulus = screened.recordings[index].stimulus
+    for name, content in screened.decoded[index].contents.items():
+        if content in reserved:
+            return "it has the same bytes as a file that the main dataset is evaluated on"
+        for other in holders.get(content, ()):
+            shown_to_both = name in stimulus_inputs and stimulus and stimulus == screened.recordings[other].stimulus
+            if other != index and not shown_to_both:
+                return f"it has the same bytes as {screened.recordings[other].id}, which is {side}"
+    return None

@@ -1,0 +1,1 @@
+"""From a recipe to trained stages: the cache, and Ray Data, Train and Tune."""

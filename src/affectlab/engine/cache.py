@@ -1,0 +1,127 @@
+"""The cache's layout, and its shelves: arrays for each file, in shards that are written whole or not at all.
+
+A shard is raw samples in `NAME.bin`. Its index, `NAME.json`, is written second and makes it count. A shard whose
+size disagrees with its index is passed over, so its files are simply computed again.
+"""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectlab.places import Places
+from affectlab.storage import Location
+
+FORMAT = 1
+SHARD_BYTES = 64 << 20
+
+
+class Entry(NamedTuple):
+    shard: str
+    first: int
+    length: int  # in samples
+    content: str  # a hash of the source's bytes
+
+
+def area(places: Places, kind: str) -> Location:
+    return places.cache / f"v{FORMAT}" / kind
+
+
+def stage_file(places: Places, key: str) -> Location:
+    return area(places, "stages") / f"{key}.safetensors"
+
+
+def checkpoint_file(places: Places, key: str) -> Location:
+    return places.checkpoints / f"{key}.pt"
+
+
+class Shelf:
+    """All that one decoder or one frozen trunk has computed, by the key of each source file."""
+
+    def __init__(self, folder: Location, about: str) -> None:
+        self.folder, self.about = folder, about
+        self.entries: dict[str, Entry] = {}
+        self._indexes: dict[str, dict[str, Any]] = {}
+        self._arrays: dict[str, NDArray[Any]] = {}
+        self._marked_used = 0.0
+
+    def missing(self, keys: Iterable[str]) -> list[str]:
+        self.refreshed()
+        return [key for key in dict.fromkeys(keys) if key not in self.entries]
+
+    def add(self, computed: Iterable[tuple[str, str, NDArray[Any]]]) -> None:
+        """Stores each (key, content hash, samples)."""
+        waiting: list[tuple[str, str, NDArray[Any]]] = []
+        size = 0
+        for item in computed:
+            waiting.append(item)
+            size += item[2].nbytes
+            if size >= SHARD_BYTES:
+                self._write(waiting)
+                waiting, size = [], 0
+        if waiting:
+            self._write(waiting)
+
+    def reader(self, keys: Sequence[str], windows: Iterable[int]) -> Callable[[NDArray[np.int64]], NDArray[Any]]:
+        """Row `i` is sample `windows[i]` of `keys[i]`. Only rows that are read need to be on the shelf."""
+        self.refreshed()
+        entries, offsets = self.entries, list(windows)
+
+        def sample(row: int) -> NDArray[Any]:
+            entry = entries[keys[row]]
+            found: NDArray[Any] = self._array(entry.shard)[entry.first + offsets[row]]
+            return found
+
+        return lambda rows: np.array([sample(row) for row in rows.tolist()])
+
+    def _array(self, shard: str) -> NDArray[Any]:
+        if shard not in self._arrays:
+            index, content = self._indexes[shard], (self.folder / f"{shard}.bin").mapped()
+            self._arrays[shard] = np.frombuffer(content, index["dtype"]).reshape(-1, *index["shape"])
+        return self._arrays[shard]
+
+    def _write(self, items: list[tuple[str, str, NDArray[Any]]]) -> None:
+        name, (keys, contents, arrays) = uuid.uuid4().hex, zip(*items, strict=True)
+        samples = np.ascontiguousarray(np.concatenate(arrays))
+        with (self.folder / f"{name}.bin").writing() as stream:
+            stream.write(samples.reshape(-1).view(np.uint8))
+        index = {"format": FORMAT, "dtype": samples.dtype.str, "shape": samples.shape[1:], "bytes": samples.nbytes}
+        lengths = [len(array) for array in arrays]
+        (self.folder / f"{name}.json").write_json(index | {"keys": keys, "contents": contents, "lengths": lengths})
+
+    def refreshed(self) -> Self:
+        """Takes in what other processes have added or removed."""
+        sizes = {info.base_name: info.size for info in self.folder.listing()}
+        if any(sizes.get(f"{shard}.bin") != index["bytes"] for shard, index in self._indexes.items()):
+            self.entries, self._indexes, self._arrays = {}, {}, {}
+        for shard in (name.removesuffix(".bin") for name in sizes if name.endswith(".bin")):
+            if shard not in self._indexes and f"{shard}.json" in sizes:
+                self._read_index(shard, sizes[f"{shard}.bin"])
+        if "about.json" not in sizes or time.time() - self._marked_used > 3600:
+            (self.folder / "about.json").write_json({"about": self.about})  # its age tells `cache prune` the last use
+            self._marked_used = time.time()
+        return self
+
+    def _read_index(self, shard: str, size: int) -> None:
+        try:
+            index = (self.folder / f"{shard}.json").read_json()
+        except (ValueError, FileNotFoundError):
+            return
+        if index["bytes"] == size:
+            first = 0
+            for key, content, length in zip(
+                index.pop("keys"), index.pop("contents"), index.pop("lengths"), strict=True
+            ):
+                self.entries.setdefault(key, Entry(shard, first, length, content))
+                first += length
+            self._indexes[shard] = index
+
+
+@lru_cache(maxsize=32)
+def shelf(folder: Location, about: str) -> Shelf:
+    """One object for each folder, so that a warm process reads each index and maps each shard once."""
+    return Shelf(folder, about)

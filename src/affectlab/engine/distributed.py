@@ -1,0 +1,101 @@
+"""Ray Train: one job on several workers, with NCCL on GPUs and gloo on CPUs."""
+
+import os
+import socket
+import tempfile
+import uuid
+from contextlib import closing
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import ray
+from ray import train
+from ray.train.backend import Backend, BackendConfig
+from ray.train.collective import broadcast_from_rank_zero
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+from affectlab.engine import cluster
+from affectlab.engine.placement import Placement
+from affectlab.engine.plan import Job
+from affectlab.errors import AffectLabError, RunError
+from affectlab.imports import importing, load
+from affectlab.tracking.runs import STOP
+
+if TYPE_CHECKING:
+    from affectlab.training.team import Team
+
+TIMEOUT = timedelta(hours=2)  # a worker may wait while another fills the cache
+
+
+class _SharedGpus(Backend):
+    share_cuda_visible_devices = True  # NCCL has to see its peers' GPUs
+
+
+class _OwnProcessGroup(BackendConfig):
+    """`TorchTrainer` would import torch in the driver and the controller, and listen on every interface."""
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _SharedGpus
+
+
+def run(job: Job, placement: Placement) -> None:
+    cluster.quieten("ray.train")
+    scratch = job.places.storage / "scratch" / uuid.uuid4().hex
+    trainer = DataParallelTrainer(
+        lambda: _work(job, placement),
+        backend_config=_OwnProcessGroup(),
+        scaling_config=train.ScalingConfig(
+            num_workers=placement.workers,
+            use_gpu=bool(placement.gpus),
+            resources_per_worker={"CPU": placement.cpus} | ({"GPU": placement.gpus} if placement.gpus else {}),
+        ),
+        run_config=train.RunConfig(name=scratch.name, storage_path=str(scratch.parent)),
+    )
+    try:
+        trainer.fit()
+    except train.TrainingFailedError as error:
+        causes = list(getattr(error, "worker_failures", {}).values())
+        ours = next((cause for cause in causes if isinstance(cause, AffectLabError)), None)
+        raise ours or RunError(f"A training worker failed: {causes[0] if causes else error}") from error
+    finally:
+        scratch.remove()
+
+
+def _work(job: Job, placement: Placement) -> None:
+    execute = load("affectlab.engine.execution:execute")
+    team = join()
+    with closing(execute(job, team, placement.threads)) as epochs:
+        for _ in epochs:
+            # Workers that stop by themselves hand their placement group back; killed ones may not.
+            if team.agree(team.leads and (job.folder / STOP).exists()):
+                break
+    load("torch.distributed:destroy_process_group")()
+
+
+def join() -> "Team":
+    """Forms the workers' process group. They meet in a file or, across nodes, at the first one's address."""
+    with importing():
+        import torch
+        from torch import distributed
+
+        from affectlab.training.team import Team
+
+    context = train.get_context()
+    rank, size = context.get_world_rank(), context.get_world_size()
+    device = torch.device("cpu")
+    if ray.get_gpu_ids() and torch.cuda.is_available():
+        visible = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
+        device = torch.device("cuda", visible.index(str(ray.get_gpu_ids()[0])))
+        torch.cuda.set_device(device)
+    store: distributed.Store
+    if context.get_local_world_size() == size:  # a TCP store would ask DNS for its own name
+        store = distributed.FileStore(broadcast_from_rank_zero(tempfile.mkstemp()[1] if rank == 0 else None), size)
+    else:
+        listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if rank == 0 else None
+        host, port = broadcast_from_rank_zero(listener.getsockname() if listener else None)
+        descriptor = listener.detach() if listener else None
+        store = distributed.TCPStore(host, port, size, rank == 0, TIMEOUT, master_listen_fd=descriptor)
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=TIMEOUT)
+    return Team(rank, size, device)

@@ -1,0 +1,130 @@
+"""Starting jobs from the driver: on a warm Ray worker, or through Ray Train when they need several."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from functools import partial
+
+from affectlab.config.schema import TrainConfig
+from affectlab.engine.cache import stage_file
+from affectlab.engine.placement import Placement, place, total_gpus
+from affectlab.engine.plan import Job
+from affectlab.engine.spreading import CHUNK, spread
+from affectlab.errors import AffectLabError, RunError
+from affectlab.imports import call, load
+from affectlab.progress import bar
+from affectlab.tracking.runs import STAGES, STOP
+
+POLL_SECONDS = 0.25
+WARM_WORKERS = 8
+
+
+def warm_up(train: TrainConfig) -> None:
+    """Starts Ray, and has its idle workers import torch while the driver goes on. They then decode, and train."""
+    placement = place(train, jobs=WARM_WORKERS)
+    import ray
+
+    for _ in range(placement.concurrent if placement.workers == 1 else 0):
+        ray.remote(_import_the_loop).remote()
+
+
+def precompute(job: Job) -> None:
+    """Runs the job's frozen trunks over its data with Ray Data, on every CPU or GPU. A job fills in the rest itself."""
+    import ray
+
+    if all(stage_file(job.places, step.blueprint.key).exists() for step in job.steps):
+        return
+    with _remote_errors():
+        found = ray.get(ray.remote(call).remote("affectlab.engine.features:survey", job))
+    gpus = total_gpus()
+    for blueprint, fingerprint, files in found:
+        if len(files) > CHUNK:
+            encode = partial(call, "affectlab.engine.features:encode_files", job.places, job.decoders)
+            deque(spread("Running the frozen trunk", partial(encode, blueprint, fingerprint), files, gpus), 0)
+
+
+def run_all(jobs: Sequence[Job], placement: Placement) -> Iterator[int]:
+    """Yields the index of each job as it ends. The first failure stops the others."""
+    if placement.workers == 1:
+        precompute(jobs[0])
+    waiting = deque(enumerate(jobs))
+    running: dict[Future[None], tuple[int, Callable[[], None]]] = {}
+    total = len(jobs) if len(jobs) > 1 else sum(max(step.schedule.epochs, 1) for step in jobs[0].steps)
+    with bar("Training", total) as show:
+        try:
+            while waiting or running:
+                while waiting and len(running) < placement.concurrent:
+                    index, job = waiting.popleft()
+                    future, stop = start(job, placement)
+                    running[future] = index, stop
+                for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
+                    index, _ = running.pop(future)
+                    finish(future)
+                    yield index
+                show(*(_progress(jobs[0]) if len(jobs) == 1 else (total - len(waiting) - len(running), "")))
+        finally:
+            for _, stop in running.values():
+                stop()
+
+
+def start(job: Job, placement: Placement) -> tuple[Future[None], Callable[[], None]]:
+    """The job's end, and a way to stop it sooner."""
+    import ray
+
+    if placement.workers == 1:
+        task = ray.remote(_work_alone).options(num_cpus=placement.cpus, num_gpus=placement.gpus)
+        reference = task.remote(job, placement.threads)
+        return reference.future(), partial(ray.cancel, reference, force=True)
+
+    future: Future[None] = Future()
+    run = load("affectlab.engine.distributed:run")
+
+    def train() -> None:
+        try:
+            future.set_result(run(job, placement))
+        except BaseException as error:
+            future.set_exception(error)
+
+    (job.folder / STOP).remove()
+    threading.Thread(target=train, daemon=True).start()
+    return future, partial((job.folder / STOP).write, b"")
+
+
+def finish(future: Future[None]) -> None:
+    with _remote_errors():
+        future.result()
+
+
+def _progress(job: Job) -> tuple[int, str]:
+    stages = (job.folder / STAGES).read_json_or([])
+    done, note = 0, ""
+    for stage, step in zip(stages, job.steps, strict=False):
+        if stage["history"]:
+            epoch, metric = stage["history"][-1], str(step.schedule.monitor)
+            done += max(stage["epochs"], 1) if epoch["last"] else epoch["number"]
+            score = f", validation {metric} {epoch['val'][metric]:.3f}" if epoch["val"] else ""
+            note = f"{stage['name']}: " + ("from the cache" if stage["reused"] else f"epoch {epoch['number']}{score}")
+    return done, note
+
+
+@contextmanager
+def _remote_errors() -> Iterator[None]:
+    from ray.exceptions import RayError, RayTaskError
+
+    try:
+        yield
+    except RayError as error:
+        cause = error.cause if isinstance(error, RayTaskError) else error
+        if isinstance(cause, AffectLabError):
+            raise cause from None
+        raise RunError(f"The run failed with {type(cause).__name__}: {cause}") from error
+
+
+def _import_the_loop() -> None:
+    load("affectlab.engine.execution")
+
+
+def _work_alone(job: Job, threads: int) -> None:
+    deque(load("affectlab.engine.execution:execute_alone")(job, threads), 0)

@@ -1,0 +1,209 @@
+"""From a recipe to decoded, split data. Whatever can be refused without decoding is refused before Ray starts."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectlab.config.recipes import Recipe
+from affectlab.config.schema import DataConfig
+from affectlab.datasets.labels import Labelled, label
+from affectlab.datasets.reading import read_dataset
+from affectlab.datasets.recordings import Dataset, Recording, Skipped
+from affectlab.datasets.samples import Rows, Samples
+from affectlab.datasets.screening import Decoded, Screened, check_unreadable, contents_of, screen, without_copies
+from affectlab.datasets.splits import NO_ROWS, Fold, Split, split
+from affectlab.engine.cache import Entry
+from affectlab.engine.decoding import File, decode_files, decoded_shelf, keyed, undecoded
+from affectlab.engine.spreading import spread
+from affectlab.errors import InputError, some
+from affectlab.hashing import digest, digest_bytes
+from affectlab.media import STILL, Decoder
+from affectlab.places import Places
+from affectlab.target import Target
+from affectlab.workload import MAIN
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """One decoded dataset, as workers get it."""
+
+    config: DataConfig
+    samples: Samples
+    files: Mapping[str, Sequence[File]]  # by input, one for each recording
+    decoded: Sequence[Decoded]
+
+    @cached_property
+    def _hashes(self) -> NDArray[np.bytes_]:
+        pairs = zip(self.samples.recording.tolist(), self.samples.window.tolist(), strict=True)
+        return np.array([f"{' '.join(self.decoded[at].contents.values())} {window}" for at, window in pairs], "S")
+
+    def fingerprint(self, rows: Rows) -> str:
+        """The contents and labels of these rows in this order, wherever their files are."""
+        return digest_bytes([self._hashes[rows].tobytes(), self.samples.labels[rows].tobytes()])
+
+
+@dataclass(frozen=True, eq=False)
+class FoldData:
+    """What one model is fitted and scored on: by dataset, the corpus and its rows."""
+
+    corpora: Mapping[str, Corpus]
+    rows: Mapping[str, Fold]
+
+    @property
+    def targets(self) -> dict[str, Target]:
+        return {name: corpus.samples.target for name, corpus in self.corpora.items()}
+
+    @property
+    def fingerprint(self) -> str:
+        sides = {name: (fold.train, fold.val, fold.test) for name, fold in self.rows.items()}
+        return digest({name: [self.corpora[name].fingerprint(rows) for rows in sides[name]] for name in sides})
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    folds: list[FoldData]
+    everything: FoldData  # trains on every row of the main dataset
+    protocol: str
+    skipped: list[Skipped]
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Read:
+    """Datasets that are labelled and can be split, but whose files have not been opened."""
+
+    recipe: Recipe
+    configs: Mapping[str, DataConfig]
+    labelled: Mapping[str, Labelled]
+
+    @property
+    def targets(self) -> dict[str, Target]:
+        return {name: labelled.target for name, labelled in self.labelled.items()}
+
+
+def read(recipe: Recipe, variations: Sequence[Recipe] = ()) -> Read:
+    """Reads every dataset that the recipe, or any variation that a sweep may try, trains on."""
+    configs = {name: data for one in (recipe, *variations) for name, data in one.workload.datasets(one.config).items()}
+    decoders = recipe.workload.inputs(recipe.config)
+    for key in ("window", "channels"):
+        if getattr(recipe.config.data, key) and set(decoders) <= set(STILL):
+            raise InputError(f"data.{key} is for signals, sound and video, but {recipe.name} reads images. Remove it.")
+    labelled = {}
+    for name, config in configs.items():
+        with _about(name, recipe):
+            labelled[name] = label(read_dataset(config), config)
+            check_inputs(labelled[name].dataset, decoders)
+            _split(labelled[name], Samples.of(labelled[name]), config, decoders)
+    return Read(recipe, configs, labelled)
+
+
+def prepare(places: Places, data: Read) -> Prepared:
+    decoders = data.recipe.workload.inputs(data.recipe.config)
+    files = {name: _files(labelled.dataset.recordings, decoders) for name, labelled in data.labelled.items()}
+    results = {name: _decode(places, name, decoder, files.values()) for name, decoder in decoders.items()}
+
+    skipped: list[Skipped] = []
+    screened, splits, corpora = {}, {}, {}
+    for name, labelled in data.labelled.items():
+        config, recordings = data.configs[name], labelled.dataset.recordings
+        outcomes = [_outcome(*pair, results) for pair in zip(recordings, files[name], strict=True)]
+        unreadable = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
+        with _about(name, data.recipe):
+            check_unreadable(labelled.dataset.name, unreadable, len(outcomes), config.max_unreadable)
+            readable, screened[name] = screen(labelled, outcomes)
+            splits[name] = _split(readable, screened[name].samples, config, decoders)
+        skipped += unreadable + labelled.dataset.excluded
+        kept = [its for its, outcome in zip(files[name], outcomes, strict=True) if isinstance(outcome, Decoded)]
+        by_input = {one: [its[one] for its in kept] for one in decoders}
+        corpora[name] = Corpus(config, screened[name].samples, by_input, screened[name].decoded)
+
+    def fold_data(main: Fold) -> FoldData:
+        stimulus_inputs = [name for name, decoder in decoders.items() if not decoder.personal]
+        rows = {}
+        rows[MAIN], dropped = without_copies(main, screened[MAIN], stimulus_inputs)
+        reserved = (
+            contents_of(screened[MAIN], np.concatenate([main.val, main.test])) if len(corpora) > 1 else frozenset()
+        )
+        for name in corpora.keys() - {MAIN}:
+            with _about(name, data.recipe):
+                fold = _without_test(splits[name].folds[0], screened[name])
+                rows[name], more = without_copies(fold, screened[name], stimulus_inputs, reserved)
+            dropped += more
+        skipped.extend(dropped)
+        return FoldData(corpora, rows)
+
+    main = splits[MAIN]
+    folds = [fold_data(fold) for fold in main.folds]
+    everything = FoldData(corpora, {**folds[0].rows, MAIN: Fold(screened[MAIN].samples.rows, NO_ROWS, NO_ROWS)})
+    warnings = [warning for labelled in data.labelled.values() for warning in labelled.dataset.warnings]
+    return Prepared(folds, everything, main.protocol, list(dict.fromkeys(skipped)), warnings)
+
+
+def check_inputs(dataset: Dataset, needed: Iterable[str]) -> None:
+    if absent := sorted(set(needed) - set(dataset.inputs)):
+        raise InputError(
+            f"The model needs {some(absent)}, but {dataset.name} has {some(dataset.inputs) or 'no inputs'}. Add the "
+            f"column, or name yours with data.columns.{absent[0]}=NAME."
+        )
+
+
+def _split(labelled: Labelled, samples: Samples, config: DataConfig, decoders: Mapping[str, Decoder]) -> Split:
+    labelled.check_learnable()
+    return split(samples, labelled.dataset, config, personal=any(decoder.personal for decoder in decoders.values()))
+
+
+def _without_test(fold: Fold, screened: Screened) -> Fold:
+    """Only the main dataset is tested. Another trains on a drawn test part, and leaves its own alone."""
+    train = fold.train if any(screened.samples.splits) else np.union1d(fold.train, fold.test)
+    return replace(fold, train=train, test=NO_ROWS)
+
+
+def _files(recordings: Sequence[Recording], decoders: Mapping[str, Decoder]) -> list[dict[str, File]]:
+    each = iter(keyed([one.sources[name] for one in recordings for name in decoders if name in one.sources]))
+    return [{name: next(each) for name in decoders if name in one.sources} for one in recordings]
+
+
+def _decode(
+    places: Places, name: str, decoder: Decoder, datasets: Iterable[list[dict[str, File]]]
+) -> Mapping[str, Entry | str]:
+    """By key, each file's place in the cache, or why it cannot be read."""
+    files = [its[name] for dataset in datasets for its in dataset if name in its]
+    reasons: dict[str, str] = {}
+    for more in spread("Decoding", partial(decode_files, places, decoder), undecoded(places, decoder, files)):
+        reasons |= more
+    entries = decoded_shelf(places, decoder).refreshed().entries
+    return {file.key: reasons.get(file.key) or entries[file.key] for file in files}
+
+
+def _outcome(
+    recording: Recording, files: dict[str, File], results: Mapping[str, Mapping[str, Entry | str]]
+) -> Decoded | Skipped:
+    entries = {}
+    for name in results:
+        if name not in files:
+            return Skipped.blank(recording, name)
+        if isinstance(result := results[name][files[name].key], str):
+            return Skipped(str(files[name].source), result)
+        entries[name] = result
+    return Decoded(min(entry.length for entry in entries.values()), {name: e.content for name, e in entries.items()})
+
+
+@contextmanager
+def _about(name: str, recipe: Recipe) -> Iterator[None]:
+    """A message about a second dataset names that dataset's keys, such as `data.emotion_path` for `data.path`."""
+    try:
+        yield
+    except InputError as error:
+        if name == MAIN:
+            raise
+        fields = type(recipe.config.data).model_fields
+
+        def its_key(match: re.Match[str]) -> str:
+            return f"data.{name}_{match[1]}" if f"{name}_{match[1]}" in fields else match[0]
+
+        raise InputError(re.sub(r"\bdata\.(\w+)", its_key, str(error))) from error

@@ -1,0 +1,129 @@
+"""Ray Tune over an Optuna study, with ASHA to stop trials that lag."""
+
+import json
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Searcher
+
+from affectlab.config import keys
+from affectlab.engine import cluster
+from affectlab.engine.cache import checkpoint_file, stage_file
+from affectlab.engine.study import Study, merit
+from affectlab.engine.trials import Common, Trial
+from affectlab.errors import InputError, RunError
+from affectlab.progress import bar, verbose
+from affectlab.tracking.journal import Journal
+from affectlab.tracking.runs import STAGES, Run, kept_epoch
+
+HOPELESS_AFTER = 4  # trials that all failed in the same way
+
+
+class _AskAndTell(Searcher):
+    """Ray's own `OptunaSearch` records pruned trials as complete, refuses grids and repeats itself on resume."""
+
+    def __init__(
+        self, study: Study, common: Common, journal: Journal, prefix: str, show: Callable[[int, str], None]
+    ) -> None:
+        super().__init__(metric="merit", mode="max")
+        self.study, self.common, self.journal, self.prefix, self.show = study, common, journal, prefix, show
+        self.base = keys.dotted(common.recipe.config)
+        self.running: dict[str, tuple[int, Run]] = {}
+        self.ended = 0
+        self.failures: list[Exception] = []
+        self.best = study.best()
+
+    @property
+    def hopeless(self) -> bool:
+        return not self.best and len(self.failures) >= HOPELESS_AFTER and len(set(map(str, self.failures))) == 1
+
+    def suggest(self, trial_id: str) -> Any:
+        if self.hopeless:
+            return Searcher.FINISHED
+        number, params = self.study.ask(self.base)
+        recipe = self.common.recipe.with_values(params)
+        name = f"{self.study.name} trial {number}"
+        run = self.journal.start("trial", name, recipe, run_id=f"{self.prefix}{number}", params=params)
+        self.running[trial_id] = number, run
+        return {"run": run.id, "params": json.dumps(params)}
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        value = json.loads(result["val"])[self.common.metric]
+        self.study.report(self.running[trial_id][0], result["epoch"], value)
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        number, run = self.running.pop(trial_id)
+        result = {"failure": "Its process died, most likely for lack of memory."} if error or not result else result
+        notes, val = {"run_id": run.id}, {}
+        if "failure" in result:
+            state, notes["error"] = "FAIL", result["failure"]
+            self.failures.append((InputError if result.get("exit_status") == 2 else RunError)(result["failure"]))
+        elif result.get("complete"):
+            last = (run.folder / STAGES).read_json()[-1]
+            state, val, notes["stage_key"] = "COMPLETE", kept_epoch(last["history"])["val"], last["key"]
+            self._keep_only_the_best({"val": val, "stage_key": last["key"]}, last["reused"])
+        else:
+            state, val = "PRUNED", json.loads(result["val"])
+            self.study.report(number, result["epoch"], val[self.common.metric])
+            checkpoint_file(self.common.places, result["key"]).remove()
+        self.study.tell(number, state, val, notes)
+        status = "FAILED" if state == "FAIL" else "FINISHED"
+        self.journal.end(run, status, state=state, metrics={"val": val}, error=notes.get("error"))
+        self.ended += 1
+        metric = self.common.metric
+        self.show(self.ended, f"best validation {metric} {self.best['val'][metric]:.3f}" if self.best else "")
+
+    def _keep_only_the_best(self, trial: dict[str, Any], reused: bool) -> None:
+        """A thousand trials of a large model would fill the disk with weights that nothing will read."""
+        loser = None if reused else trial
+        if not self.best or merit(self.study.space, trial["val"]) > merit(self.study.space, self.best["val"]):
+            loser, self.best = self.best, trial
+        if loser and loser["stage_key"] != self.best["stage_key"]:
+            stage_file(self.common.places, loser["stage_key"]).remove()
+
+    def save(self, checkpoint_path: str) -> None:
+        """The study's database is the only state."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its searcher into storage, where the database's password must not go."""
+        return {}
+
+
+def search(study: Study, common: Common, journal: Journal, prefix: str, count: int, max_epochs: int) -> None:
+    """Runs `count` more trials, each a run whose id is `prefix` and its number."""
+    cluster.quieten("ray.tune", "ray.train")
+    placement = common.placement
+    # A trial of several workers only launches Ray Train, which reserves their resources itself.
+    resources = {"CPU": placement.cpus, "GPU": placement.gpus} if placement.workers == 1 else {"memory": 1e6}
+    scratch = common.places.storage / "scratch" / uuid.uuid4().hex
+    asha = ASHAScheduler("epoch", "merit", "max", max_epochs + 1, max(max_epochs // 9, 1), 3, stop_last_trials=False)
+    with bar("Trials", count) as show:
+        searcher = _AskAndTell(study, common, journal, prefix, show)
+        tuner = tune.Tuner(
+            tune.with_resources(tune.with_parameters(Trial, common=common), tune.PlacementGroupFactory([resources])),
+            tune_config=tune.TuneConfig(
+                search_alg=searcher,
+                scheduler=asha if common.prune else None,
+                num_samples=count,
+                max_concurrent_trials=placement.concurrent,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name=scratch.name,
+                storage_path=str(scratch.parent),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                verbose=int(verbose()),
+            ),
+        )
+        try:
+            tuner.fit()
+        finally:
+            study.requeue()
+            scratch.remove()
+    if not searcher.best and searcher.failures:
+        first = searcher.failures[0]
+        raise type(first)(f"Every trial failed. {first}")

@@ -1,0 +1,138 @@
+"""A search's Optuna study. The database holds all of its state, so a sweep resumes wherever it stopped."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import optuna
+from filelock import FileLock
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+from affectlab.config.spaces import Parameter, Space
+from affectlab.errors import InputError
+from affectlab.hashing import derive_seed
+from affectlab.places import Places
+from affectlab.progress import verbose
+from affectlab.target import direction
+
+ENDED = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
+
+
+def open_storage(places: Places) -> optuna.storages.RDBStorage:
+    optuna.logging.set_verbosity(optuna.logging.INFO if verbose() else optuna.logging.ERROR)
+    warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+    uri = places.study_uri
+    options = {"connect_args": {"timeout": 60}} if uri.startswith("sqlite") else {}
+    try:
+        with FileLock(places.home / "studies.lock"):  # two commands must not both create the tables
+            return optuna.storages.RDBStorage(uri, engine_kwargs=options)
+    except Exception as error:  # the database's driver raises its own, whose text may hold the password
+        raise InputError(
+            f"The study database cannot be opened ({type(error).__name__}). Check AFFECTLAB_STUDY_DB."
+        ) from None
+
+
+def stored_notes(storage: optuna.storages.RDBStorage, name: str) -> dict[str, Any]:
+    """What was noted on the study of this name; nothing if there is none."""
+    try:
+        return dict(storage.get_study_user_attrs(storage.get_study_id_from_name(name))["affectlab"])
+    except KeyError:
+        return {}
+
+
+class Study:
+    def __init__(self, storage: optuna.storages.RDBStorage, name: str, space: Space, seed: int) -> None:
+        self.name, self.space, self.seed = name, space, seed
+        directions = [
+            StudyDirection.MAXIMIZE if direction(metric) > 0 else StudyDirection.MINIMIZE for metric in space.metrics
+        ]
+        self._study = optuna.create_study(storage=storage, study_name=name, directions=directions, load_if_exists=True)
+        self._study.set_metric_names(list(space.metrics))
+        self._storage, self._grid = storage, space.grid()
+        self._running: dict[int, optuna.Trial] = {}
+        self.requeue()
+
+    def note(self, notes: Mapping[str, Any]) -> None:
+        self._study.set_user_attr("affectlab", notes)
+
+    def requeue(self) -> None:
+        """Trials that were cut short go back in the queue with their parameters, and resume from their checkpoints."""
+        for trial in self._trials(TrialState.RUNNING):
+            self._storage.set_trial_state_values(trial._trial_id, TrialState.WAITING)
+
+    def remaining(self, wanted: int) -> int:
+        """A space that is all grid has no more trials than points."""
+        if all(parameter.kind == "grid" for parameter in self.space.parameters):
+            wanted = min(wanted, len(self._grid))
+        return max(wanted - len(self._trials(*ENDED)), 0)
+
+    def ask(self, base: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+        """The next trial's number and parameters. `base` is the config's own values, which a `when` may name."""
+        count = len(self._trials(*ENDED, TrialState.RUNNING))
+        # A seed for each trial: one seed for the study would repeat the first draws after a resume.
+        self._study.sampler = optuna.samplers.TPESampler(seed=derive_seed(self.seed, count))
+        if self._grid[0] and not self._trials(TrialState.WAITING):
+            self._study.enqueue_trial(
+                {key: _label(value) for key, value in self._grid[count % len(self._grid)].items()}
+            )
+        trial = self._study.ask()
+        params: dict[str, Any] = {}
+        for parameter in self.space.parameters:
+            if parameter.applies({**base, **params}):
+                params[parameter.key] = _suggest(trial, parameter)
+        self._running[trial.number] = trial
+        return trial.number, params
+
+    def report(self, number: int, epoch: int, value: float) -> None:
+        if len(self.space.metrics) == 1:  # Optuna keeps no curves for several objectives
+            with warnings.catch_warnings(action="ignore"):  # a resumed trial reports its first epochs again
+                self._running[number].report(value, epoch)
+
+    def tell(self, number: int, state: str, val: Mapping[str, float], notes: Mapping[str, Any]) -> None:
+        trial = self._running.pop(number)
+        trial.set_user_attr("affectlab", {"val": dict(val), **notes})
+        values = [val[metric] for metric in self.space.metrics] if state == "COMPLETE" else None
+        self._study.tell(trial, values, TrialState[state])
+
+    def trials(self) -> list[dict[str, Any]]:
+        return [self._described(trial) for trial in self._trials(*ENDED)]
+
+    def best(self) -> dict[str, Any] | None:
+        complete = [trial for trial in self.trials() if trial["state"] == "COMPLETE"]
+        return max(complete, key=lambda trial: merit(self.space, trial["val"]), default=None)
+
+    def _trials(self, *states: TrialState) -> list[FrozenTrial]:
+        return self._study.get_trials(deepcopy=False, states=states)
+
+    def _described(self, trial: FrozenTrial) -> dict[str, Any]:
+        notes = trial.user_attrs.get("affectlab", {"val": {}})
+        params = {
+            one.key: _value(one, trial.params[one.key]) for one in self.space.parameters if one.key in trial.params
+        }
+        value = notes["val"].get(self.space.metrics[0])
+        return {"number": trial.number, "params": params, "value": value, "state": trial.state.name, **notes}
+
+
+def merit(space: Space, val: Mapping[str, float]) -> list[float]:
+    """The first metric picks the winner. The others break ties, and then the loss does."""
+    return [direction(metric) * val[metric] for metric in (*space.metrics, "loss")]
+
+
+def _suggest(trial: optuna.Trial, parameter: Parameter) -> Any:
+    key, values = parameter.key, parameter.values
+    if parameter.kind == "int":
+        return trial.suggest_int(key, int(values[0]), int(values[1]))
+    if parameter.kind in ("uniform", "loguniform"):
+        return trial.suggest_float(key, values[0], values[1], log=parameter.kind == "loguniform")
+    return _value(parameter, trial.suggest_categorical(key, [_label(value) for value in values]))
+
+
+def _label(value: Any) -> Any:
+    """Optuna stores only single values, so a list is stored as its JSON."""
+    return json.dumps(value) if isinstance(value, list) else value
+
+
+def _value(parameter: Parameter, label: Any) -> Any:
+    return next((value for value in parameter.values if _label(value) == label), label)

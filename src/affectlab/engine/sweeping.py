@@ -1,0 +1,140 @@
+"""A whole sweep: shared stages once, a search for each fold, and one test of the winner."""
+
+from dataclasses import replace
+from typing import Any
+
+from affectlab.config import keys
+from affectlab.config.recipes import Recipe
+from affectlab.config.spaces import Space
+from affectlab.engine.experiment import run_experiment, stage_summary
+from affectlab.engine.launching import precompute, run_all
+from affectlab.engine.placement import place
+from affectlab.engine.plan import plan
+from affectlab.engine.preparation import FoldData, Prepared
+from affectlab.engine.study import Study, open_storage, stored_notes
+from affectlab.errors import InputError, RunError, some
+from affectlab.hashing import digest
+from affectlab.imports import importing
+from affectlab.places import Places
+from affectlab.tracking import liveness
+from affectlab.tracking.journal import Journal
+from affectlab.tracking.runs import STAGES, Run, find_run
+
+# These may differ when a sweep resumes. Its data is known by content, so it may move too.
+FREE_KEYS = ("seeds", "train.cpus", "train.gpus", "data.max_unreadable")
+
+
+class Sweep:
+    def __init__(self, places: Places, name: str, recipe: Recipe, space: Space) -> None:
+        """Refuses a name that belongs to another recipe or space, or to a sweep that is running."""
+        self.places, self.name, self.recipe, self.space = places, name, recipe, space
+        self.studies: list[Study] = []
+        self._storage = open_storage(places)
+        self._notes = stored_notes(self._storage, name)
+        swept = {parameter.key for parameter in space.parameters if not parameter.when}
+        self._config = {"workload": recipe.workload_name} | {
+            key: value
+            for key, value in keys.dotted(recipe.config).items()
+            if key not in swept and key not in FREE_KEYS and not (key.startswith("data.") and key.endswith("path"))
+        }
+        if self._notes:
+            self._check_resumable()
+
+    def run(self, journal: Journal, prepared: Prepared, trials: int, deployable: bool) -> tuple[Run, Run]:
+        """Returns the sweep's own run and the winner's."""
+        fingerprints = [fold.fingerprint for fold in prepared.folds]
+        if self._notes and self._notes["data"] != fingerprints:
+            raise self._changed("other data: a file, a label or the split has changed")
+        fields = {
+            "sweep": self.name,
+            "protocol": prepared.protocol,
+            "space": self.space.to_json(),
+            "data": fingerprints,
+        }
+        run = journal.start("sweep", self.name, self.recipe, self._notes.get("run_id"), **fields)
+        # The first fold's study has the sweep's own name, and holds the notes of the whole.
+        names = [self.name, *(f"{self.name}/fold-{fold}" for fold in range(1, len(prepared.folds)))]
+        self.studies = [Study(self._storage, name, self.space, self.recipe.config.seed) for name in names]
+        self._note(config=self._config, space=digest(self.space.to_json()), data=fingerprints, run_id=run.id)
+
+        stages: list[dict[str, Any]] = []
+        for fold, (study, data) in enumerate(zip(self.studies, prepared.folds, strict=True)):
+            if count := study.remaining(trials):
+                stages += self._search(journal, run, study, data, f"{run.id}.{f'f{fold}' if fold else ''}t", count)
+        winner = self._test_winner(journal, prepared, deployable)
+        journal.end(run, "FINISHED", model=winner.id, metrics=winner.record["metrics"], stages=stages)
+        return run, winner
+
+    def trials(self) -> list[dict[str, Any]]:
+        several = len(self.studies) > 1
+        return [
+            trial | ({"fold": fold} if several else {})
+            for fold, study in enumerate(self.studies)
+            for trial in study.trials()
+        ]
+
+    def _search(
+        self, journal: Journal, run: Run, study: Study, data: FoldData, prefix: str, count: int
+    ) -> list[dict[str, Any]]:
+        """Returns the summaries of the stages that the trials share."""
+        with importing():
+            from affectlab.engine.search import search
+            from affectlab.engine.trials import Common
+
+        alone, together = place(self.recipe.config.train, 1), place(self.recipe.config.train, count)
+        first, *others = (
+            plan(self.places, self.recipe.with_values(values), data, alone.device, run.folder)
+            for values in (self.space.first(), *self.space.extremes())
+        )
+        untouched = set.intersection(*({step.blueprint.key for step in job.steps[:-1]} for job in (first, *others)))
+        shared = replace(first, steps=tuple(step for step in first.steps if step.blueprint.key in untouched))
+        if shared.steps:
+            list(run_all([shared], alone))
+        if alone.workers == 1:
+            precompute(first)
+
+        max_epochs = max(job.steps[-1].schedule.epochs for job in (first, *others))
+        common = Common(self.places, self.recipe, data, together, self.space.metrics[0], self.space.prune)
+        search(study, common, journal, prefix, count, max_epochs)
+        return [stage_summary(stage) for stage in (run.folder / STAGES).read_json()] if shared.steps else []
+
+    def _test_winner(self, journal: Journal, prepared: Prepared, deployable: bool) -> Run:
+        """A winner that has been tested before, in an earlier call, is not tested again."""
+        best = [trial for study in self.studies if (trial := study.best())]
+        if len(best) < len(self.studies):
+            raise RunError(f"No trial of {self.name} has finished. Ask for more trials, or give it a new --name.")
+        numbers, params = [trial["number"] for trial in best], [trial["params"] for trial in best]
+        needs_final_fit = deployable and len(best) > 1
+        identity = digest(numbers, self.recipe.config.seeds, needs_final_fit)
+        tested = self._notes.get("winners", {})
+        if winner := find_run(self.places, tested.get(identity, "")):
+            return winner
+        chosen = {"trial": numbers[0], "params": params[0]} if len(best) == 1 else {"trial": numbers, "params": params}
+        recipes = [self.recipe.with_values(values) for values in params]
+        winner = run_experiment(
+            journal, f"{self.name} winner", recipes, prepared, deployable, sweep=self.name, **chosen
+        )
+        self._note(winners=tested | {identity: winner.id})
+        return winner
+
+    def _note(self, **notes: Any) -> None:
+        self._notes |= notes
+        self.studies[0].note(self._notes)
+
+    def _check_resumable(self) -> None:
+        before = self._notes["config"]
+        if self._notes["space"] != digest(self.space.to_json()):
+            raise self._changed("another search space")
+        # A key that a later release has added is at its default, and is no change.
+        defaults = keys.dotted(type(self.recipe.config)())
+        before = {key: value for key, value in defaults.items() if key in self._config} | before
+        if changed := sorted(key for key in before.keys() | self._config if before.get(key) != self._config.get(key)):
+            raise self._changed(some((f"{key}={before.get(key)}" for key in changed), 3))
+        run = find_run(self.places, self._notes["run_id"])
+        if run and run.record["status"] == "RUNNING" and liveness.is_alive(self.places.active / run.record["owner"]):
+            raise InputError(
+                f"The sweep {self.name} is running in another command. Wait for it, or use another --name."
+            )
+
+    def _changed(self, what: str) -> InputError:
+        return InputError(f"The sweep {self.name} was started with {what}. Repeat it as it was, or use another --name.")

@@ -1,0 +1,61 @@
+"""Pictures as upright, square, 8-bit RGB."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from affectlab.errors import UnreadableError
+
+# Pillow knows many more, some of which start other programs.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm", ".avif")
+MAX_PIXELS = 120_000_000
+
+# Pillow warns about damaged EXIF and about sizes that MAX_PIXELS already rules on.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+@dataclass(frozen=True)
+class ImageDecoder:
+    size: int
+    personal: ClassVar[bool] = False
+    max_bytes: ClassVar[int] = 256 << 20
+
+    def __call__(self, content: bytes | NDArray[Any]) -> NDArray[np.uint8]:
+        """Returns (1, size, size, 3). The whole picture is kept, so one that is not square is stretched."""
+        picture = self._open(content) if isinstance(content, bytes) else Image.fromarray(content)
+        return np.asarray(picture.resize((self.size, self.size), Image.Resampling.BICUBIC))[None]
+
+    def _open(self, content: bytes) -> Image.Image:
+        too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels"
+        try:
+            picture = Image.open(io.BytesIO(content), formats=FORMATS)
+            if picture.width * picture.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            picture.draft(None, (2 * self.size, 2 * self.size))  # a large JPEG is shrunk while it is decoded
+            picture.load()
+            ImageOps.exif_transpose(picture, in_place=True)
+            return _rgb(picture)
+        except Image.DecompressionBombError as error:
+            raise UnreadableError(too_large) from error
+        except UnidentifiedImageError as error:
+            raise UnreadableError(f"it is not an image in a known format ({', '.join(FORMATS)})") from error
+        except Exception as error:  # Pillow's plugins raise whatever their parsing runs into
+            raise UnreadableError(f"it is damaged: {error}") from error
+
+
+def _rgb(picture: Image.Image) -> Image.Image:
+    # Pillow's own conversion clips deep greyscale, where it should scale.
+    if picture.mode.startswith("I"):
+        picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
+    elif picture.mode == "F":
+        levels = np.nan_to_num(np.asarray(picture))
+        picture = Image.fromarray((levels * (255 if levels.max() <= 1 else 1)).round().clip(0, 255).astype(np.uint8))
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture if picture.mode == "RGB" else picture.convert("RGB")

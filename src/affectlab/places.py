@@ -1,0 +1,54 @@
+"""Where AffectLab keeps things: the home folder, or what the environment names in its place."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from affectlab.storage import Location
+
+
+@dataclass(frozen=True)
+class Places:
+    """Holds no credential, so it can travel to workers; database addresses are read where they are used."""
+
+    home: Path
+    storage: Location
+
+    @staticmethod
+    def from_environment() -> "Places":
+        home = Location.of(os.environ.get("AFFECTLAB_HOME") or "~/.affectlab")
+        return Places(Path(home.path), Location.of(os.environ.get("AFFECTLAB_STORAGE") or home.path))
+
+    @property
+    def runs(self) -> Location:
+        return self.storage / "runs"
+
+    @property
+    def active(self) -> Location:
+        """The commands that are running, and the runs that MLflow has not caught up with."""
+        return self.storage / "active"
+
+    @property
+    def checkpoints(self) -> Location:
+        return self.storage / "checkpoints"
+
+    @property
+    def cache(self) -> Location:
+        return self.storage / "cache"
+
+    @property
+    def artifacts(self) -> Location:
+        return self.storage / "artifacts"
+
+    @property
+    def tracking_uri(self) -> str:
+        return os.environ.get("MLFLOW_TRACKING_URI") or self._sqlite("mlflow.db")
+
+    @property
+    def study_uri(self) -> str:
+        return os.environ.get("AFFECTLAB_STUDY_DB") or self._sqlite("studies.db")
+
+    def _sqlite(self, name: str) -> str:
+        self.home.mkdir(parents=True, exist_ok=True)
+        return f"sqlite:///{quote(str(self.home / name), safe='/ ')}"

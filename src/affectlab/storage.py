@@ -1,0 +1,171 @@
+"""`Location`: a file or folder on any of pyarrow's file systems, local or not."""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+import re
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import pyarrow as pa
+from pyarrow import fs
+
+from affectlab.errors import InputError
+from affectlab.hashing import digest
+
+_URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    path: str
+    scheme: str = ""  # empty for a local path
+
+    @staticmethod
+    def of(text: str | os.PathLike[str], relative_to: Location | None = None) -> Location:
+        text = os.fspath(text)
+        if uri := _URI.fullmatch(text):
+            if uri[1].lower() == "file":
+                return Location(posixpath.normpath(unquote(urlsplit(text).path)))
+            return Location(uri[2].rstrip("/"), uri[1].lower())
+        if relative_to is None or text.startswith(("/", "~/")):
+            return Location(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH111 (pathlib raises on `~name`)
+        return Location(posixpath.normpath(f"{relative_to.path}/{text}"), relative_to.scheme)
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.path}" if self.scheme else self.path
+
+    def __truediv__(self, name: str) -> Location:
+        return Location(posixpath.join(self.path, name), self.scheme)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def suffix(self) -> str:
+        return posixpath.splitext(self.path)[1].lower()
+
+    @property
+    def parent(self) -> Location:
+        return Location(posixpath.dirname(self.path), self.scheme)
+
+    @property
+    def filesystem(self) -> fs.FileSystem:
+        return _filesystem(self.scheme, self.path.partition("/")[0])
+
+    def info(self) -> fs.FileInfo:
+        return self.filesystem.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return bool(self.info().type != fs.FileType.NotFound)
+
+    def is_file(self) -> bool:
+        return bool(self.info().is_file)
+
+    def is_folder(self) -> bool:
+        return bool(self.info().type == fs.FileType.Directory)
+
+    def listing(self, recursive: bool = False) -> list[fs.FileInfo]:
+        """What the folder holds, in order of path. A missing folder holds nothing."""
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        return sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
+
+    def folders(self) -> list[Location]:
+        return [self / info.base_name for info in self.listing() if info.type == fs.FileType.Directory]
+
+    def open(self) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path)
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            return bytes(file.read())
+
+    def read_json(self) -> Any:
+        return json.loads(self.read())
+
+    def read_json_or(self, default: Any) -> Any:
+        try:
+            return self.read_json()
+        except FileNotFoundError:
+            return default
+
+    @contextmanager
+    def writing(self) -> Iterator[pa.NativeFile]:
+        """A stream whose bytes appear at this location all at once, or not at all."""
+        self.parent.make_folder()
+        partial = self.parent / f".{uuid.uuid4().hex}.partial"
+        try:
+            with self.filesystem.open_output_stream(partial.path, compression=None) as stream:
+                yield stream
+            self.filesystem.move(partial.path, self.path)
+        except BaseException:
+            partial.remove()
+            raise
+
+    def write(self, content: bytes) -> None:
+        with self.writing() as stream:
+            stream.write(content)
+
+    def write_json(self, value: Any) -> None:
+        self.write(json.dumps(value, indent=1).encode())
+
+    def make_folder(self) -> None:
+        self.filesystem.create_dir(self.path)
+
+    def remove(self) -> None:
+        """Removes a file, or a folder with all that it holds. It need not exist."""
+        with suppress(FileNotFoundError):
+            if self.is_folder():
+                self.filesystem.delete_dir(self.path)
+            else:
+                self.filesystem.delete_file(self.path)
+
+    def local(self) -> Path:
+        """A path on this machine. A remote file, which must never change, is fetched once."""
+        if not self.scheme:
+            return Path(self.path)
+        copy = Location(_scratch().name) / digest(str(self)) / self.name
+        if not copy.exists():
+            copy.write(self.read())
+        return Path(copy.path)
+
+    def mapped(self) -> pa.Buffer:
+        """The file's bytes, paged in as they are touched. No file descriptor stays open."""
+        with pa.memory_map(str(self.local())) as file:
+            return file.read_buffer()
+
+
+def infos(locations: Iterable[Location]) -> dict[Location, fs.FileInfo]:
+    """Sizes and times of many files, in one call to each file system."""
+    by_root: dict[tuple[str, str], list[Location]] = {}
+    for location in set(locations):
+        by_root.setdefault((location.scheme, location.path.partition("/")[0]), []).append(location)
+    found: dict[Location, fs.FileInfo] = {}
+    for batch in by_root.values():
+        found.update(zip(batch, batch[0].filesystem.get_file_info([file.path for file in batch]), strict=True))
+    return found
+
+
+@cache
+def _filesystem(scheme: str, bucket: str) -> fs.FileSystem:
+    if not scheme:
+        return fs.LocalFileSystem()
+    try:
+        return fs.FileSystem.from_uri(f"{scheme}://{bucket}")[0]
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{scheme}://{bucket} cannot be opened: {error}. Use a local path or s3://.") from error
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="affectlab-")

@@ -1,0 +1,37 @@
+"""What a model predicts, and which metrics can judge it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Task = Literal["classification", "regression"]
+
+METRICS: dict[Task, tuple[str, ...]] = {  # the first is the default for choosing an epoch or a trial
+    "classification": ("accuracy", "uar", "macro_f1", "loss"),
+    "regression": ("mse", "mae", "pcc", "ccc", "loss"),
+}
+
+
+def direction(metric: str) -> int:
+    """1 where higher is better, -1 where lower is."""
+    return -1 if metric in ("loss", "mse", "mae") else 1
+
+
+@dataclass(frozen=True)
+class Target:
+    task: Task
+    names: tuple[str, ...]  # one for each output: the classes, or the columns that are regressed
+
+    @property
+    def classifies(self) -> bool:
+        return self.task == "classification"
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return METRICS[self.task]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"task": self.task, "names": list(self.names)}
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> "Target":
+        return Target(stored["task"], tuple(stored["names"]))

@@ -1,0 +1,1 @@
+"""Run folders, their mirror in MLflow, model bundles and the registry."""

@@ -1,0 +1,76 @@
+"""timm's models as trunks."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import timm
+import torch
+from huggingface_hub import try_to_load_from_cache
+from torch import Tensor, nn
+
+from affectlab.errors import InputError, suggestion
+from affectlab.training.network import Trunk, freeze
+
+
+class ImageTrunk(Trunk):
+    """uint8 (batch, height, width, 3) -> (batch, width) pooled features, normalised as its weights expect."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, model: Any, reads: str = "image") -> None:
+        super().__init__(reads)
+        self.model: nn.Module = model.to(memory_format=torch.channels_last)
+        self.width: int = model.head_hidden_size
+        self.register_buffer("mean", 255 * torch.tensor(model.pretrained_cfg["mean"]).view(-1, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(model.pretrained_cfg["std"]).view(-1, 1, 1))
+
+    def encode(self, samples: Tensor) -> Tensor:
+        features: Tensor = self.model((samples.permute(0, 3, 1, 2).float() - self.mean) / self.std)
+        return features
+
+
+@dataclass
+class Backbones:
+    """Makes trunks. Equal frozen ones are one object, so they are loaded, run and stored once."""
+
+    download: bool = True  # false where every weight is about to be loaded from a bundle
+    _frozen: dict[tuple[str, int, bool], ImageTrunk] = field(default_factory=dict)
+
+    def image(self, name: str, size: int, *, pretrained: bool, frozen: bool) -> ImageTrunk:
+        if not frozen:
+            return ImageTrunk(_create(name, size, pretrained and self.download))
+        if (name, size, pretrained) not in self._frozen:
+            # Whether this trunk was made just now or earlier must not change what the caller draws next.
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(0)
+                trunk = freeze(ImageTrunk(_create(name, size, pretrained and self.download)))
+            self._frozen = dict(list(self._frozen.items())[-2:]) | {(name, size, pretrained): trunk}
+        return self._frozen[name, size, pretrained]
+
+
+def _create(name: str, size: int, pretrained: bool) -> nn.Module:
+    if not timm.is_model(name):
+        raise InputError(f"model.backbone: timm has no model {name}. {suggestion(name, timm.list_models())}")
+    try:
+        described = timm.get_pretrained_cfg(name)
+    except RuntimeError as error:
+        tagged = timm.list_pretrained(f"{name.partition('.')[0]}.*")
+        raise InputError(f"model.backbone: timm has no weights called {name}. {suggestion(name, tagged)}") from error
+    options: dict[str, Any] = {"num_classes": 0}
+    if described and described.fixed_input_size:
+        options["img_size"] = size
+    if pretrained and described and described.hf_hub_id:
+        # Weights that are already here are used without asking the hub, which a compute node may not reach.
+        file = try_to_load_from_cache(described.hf_hub_id, "model.safetensors")
+        if isinstance(file, str):
+            options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)
+    except Exception as error:  # the hub's client raises errors of several libraries
+        if not pretrained:
+            raise
+        raise InputError(
+            f"The pretrained weights of {name} cannot be had ({str(error).strip().splitlines()[0]}). Check the name "
+            "and the connection to huggingface.co, or set model.pretrained=false to start from random weights."
+        ) from error

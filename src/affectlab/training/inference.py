@@ -1,0 +1,50 @@
+"""Running a network without training it. In full precision, so that records, `predict` and the endpoint agree."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from affectlab.training.batches import Rows, load
+from affectlab.training.network import Batch, Network
+from affectlab.training.team import Team
+
+Read = Callable[[Rows], Mapping[str, NDArray[Any]]]
+
+# A CPU is fastest while a batch's activations fit in its cache; a GPU wants more at once.
+BATCH_BYTES = {"cpu": 1 << 19, "cuda": 1 << 24}
+
+
+def apply(
+    function: Callable[[Batch], torch.Tensor], read: Read, rows: Rows, device: torch.device
+) -> NDArray[np.float32]:
+    """`function` over one or more rows, batch by batch."""
+    row_bytes = sum(array.nbytes for array in read(rows[:1]).values())
+    size = max(BATCH_BYTES[device.type] // row_bytes, 4)
+    with _exactly():
+        batches = load(read, (rows[start : start + size] for start in range(0, len(rows), size)), device)
+        return torch.cat([function(batch) for batch in batches]).cpu().numpy()
+
+
+def predict(network: Network, read: Read, rows: Rows, team: Team) -> NDArray[np.float32]:
+    """`Network.predict` for each row, once: every worker takes a share, and all get the whole."""
+    network.eval()
+    mine = np.array_split(rows, team.size)[team.rank]
+    nothing = np.empty((0, len(network.target.names)), np.float32)
+    outputs = np.concatenate(team.gather(apply(network.predict, read, mine, team.device) if len(mine) else nothing))
+    if len(outputs) != len(rows):
+        raise RuntimeError(f"{len(rows)} rows gave {len(outputs)} predictions")
+    return outputs
+
+
+@contextmanager
+def _exactly() -> Iterator[None]:
+    tf32, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = tf32

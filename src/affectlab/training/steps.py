@@ -1,0 +1,116 @@
+"""One optimiser step, the same on any number of workers."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from affectlab.training.batches import Feed, Slice, load, plan
+from affectlab.training.network import Batch, Network
+from affectlab.training.team import Team
+
+if TYPE_CHECKING:
+    from affectlab.config.schema import Schedule
+
+
+class Stepper:
+    """Holds what training changes beside the weights: the optimiser, and the loss scale where a GPU has only fp16."""
+
+    def __init__(self, network: Network, feed: Feed, schedule: Schedule, seed: int, team: Team) -> None:
+        self.network, self.feed, self.schedule, self.seed, self.team = network, feed, schedule, seed, team
+        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self.optimizer = _optimizer(self.parameters, schedule)
+        self.row_weights = _row_weights(feed, schedule, network.target.classifies)
+        on_gpu = team.device.type == "cuda"
+        self.mixed = on_gpu and schedule.precision == "mixed"
+        self.half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
+        self.scaler = torch.amp.GradScaler(team.device.type, enabled=self.mixed and self.half == torch.float16)
+        self.model: nn.Module = network
+        if team.size > 1:
+            self.model = nn.parallel.DistributedDataParallel(
+                network, device_ids=[team.device] if on_gpu else None, forward_sync_buffers=False
+            )
+
+    def run_epoch(self, epoch: int) -> float:
+        """Returns the mean training loss. All that is random is seeded here, so a checkpoint needs no random state."""
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, epoch, self.team.rank]).generate_state(1)[0]))
+        self.network.train()
+        slices = plan(self.feed.train, self.schedule.batch_size, self.seed, epoch, self.team)
+        batches = load(self.feed.read, (part.rows for part in slices), self.team.device)
+        total = torch.zeros((), device=self.team.device)
+        for step, (part, batch) in enumerate(zip(slices, batches, strict=True)):
+            if self.feed.augment:
+                batch = self._augmented(batch, part, np.random.default_rng([self.seed, epoch, step]))
+            total += self.backward(batch, part)
+            self._update((epoch - 1 + step / len(slices)) / self.schedule.epochs)
+        return float(np.mean(self.team.gather(total.item()))) / len(slices)
+
+    def backward(self, batch: Batch, part: Slice) -> Tensor:
+        """Leaves in each parameter the gradient of the whole step's loss."""
+        # DDP averages over workers, so each weighs its rows against the whole step's and scales up by their number.
+        shares = self.row_weights[part.rows] * self.team.size / self.row_weights[part.whole].sum()
+        shares[part.real :] = 0
+        weights, labels = self._tensor(shares), self._tensor(self.feed.labels[part.rows])
+
+        def task_loss(scores: Tensor) -> Tensor:
+            if self.network.target.classifies:
+                losses = F.cross_entropy(scores.float(), labels, reduction="none")
+            else:
+                standard = (labels - self.network.label_mean) / self.network.label_scale
+                losses = (scores.float() - standard.float()).square().mean(1)
+            return (losses * weights).sum()
+
+        self.optimizer.zero_grad()
+        with torch.autocast(self.team.device.type, self.half, enabled=self.mixed):
+            loss = self.network.loss(self.model(batch), task_loss)
+        self.scaler.scale(loss).backward()
+        return loss.detach()
+
+    def state(self) -> dict[str, Any]:
+        return {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.scaler.load_state_dict(state["scaler"])
+
+    def _update(self, progress: float) -> None:
+        if self.schedule.lr_schedule == "cosine":
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.schedule.lr * (1 + math.cos(math.pi * progress)) / 2
+        if self.schedule.clip_norm:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.parameters, self.schedule.clip_norm)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+
+    def _augmented(self, batch: Batch, part: Slice, random: np.random.Generator) -> Batch:
+        return self.network.augment(
+            batch, lambda count: self._tensor(random.random((len(part.whole), count), np.float32)[part.positions])
+        )
+
+    def _tensor(self, array: Any) -> Tensor:
+        return torch.from_numpy(array).to(self.team.device, non_blocking=True)
+
+
+def _optimizer(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
+    # Biases, norms and gates are not pulled towards zero.
+    groups = [
+        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    groups = [group for group in groups if group["params"]]
+    if schedule.optimizer == "sgd":
+        return torch.optim.SGD(groups, schedule.lr, schedule.momentum, fused=True)
+    return torch.optim.Adam(groups, schedule.lr, fused=True, decoupled_weight_decay=schedule.optimizer == "adamw")
+
+
+def _row_weights(feed: Feed, schedule: Schedule, classifies: bool) -> Any:
+    weights = np.ones(len(feed.labels), np.float32)
+    if classifies and schedule.class_weights == "balanced":
+        weights[feed.train] = 1 / np.bincount(feed.labels[feed.train])[feed.labels[feed.train]]
+    return weights

@@ -1,0 +1,63 @@
+"""What a paper has to supply to become a workload. Nothing here, or in a workload's entry module, imports torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+
+from affectlab.config.schema import Config, DataConfig, Section
+from affectlab.errors import InputError, suggestion
+from affectlab.target import Target
+
+if TYPE_CHECKING:
+    from affectlab.media import Decoder
+
+MAIN = "data"  # the name of the dataset at `data.path`
+
+C = TypeVar("C", bound=Config)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One model fitted on one dataset. The last stage of a workload is the model that is scored and served."""
+
+    name: str
+    model: str  # "module:callable", called with `settings` and a `training.network.Parts`; returns a `Network`
+    settings: Section  # all of the config that the model may see, and so all that its cache key hashes
+    dataset: str = MAIN
+    upstream: tuple[str, ...] = ()  # earlier stages, which the model receives trained and frozen
+    augment: bool = False
+    held_out: float = 0.0  # cuts the training rows in two, so that a stage can fit on rows that its upstream never saw
+    side: Literal["kept", "held_out"] = "kept"
+    shuffle_labels: bool = False  # a control: the stage sees the right labels on the wrong rows
+
+
+def _main_dataset(config: Config) -> dict[str, DataConfig]:
+    return {MAIN: config.data}
+
+
+@dataclass(frozen=True)
+class Workload(Generic[C]):
+    summary: str
+    package: str  # holds the recipes (*.yaml); a change to its code invalidates the workload's cached stages
+    config: type[C]
+    inputs: Callable[[C], Mapping[str, Decoder]]  # manifest column -> how its files become arrays
+    stages: Callable[[C, Mapping[str, Target]], list[Stage]]  # given each dataset's target
+    synthesize: str  # "module:callable", called with a folder and a seed; returns the config keys that use the data
+    datasets: Callable[[C], Mapping[str, DataConfig]] = _main_dataset
+    per_class: Mapping[str, str] = field(default_factory=dict)  # config key -> the dataset whose classes it maps
+    demo: tuple[str, str] | None = None  # a recipe and a search space that need no download
+
+
+@cache
+def installed() -> dict[str, Workload[Any]]:
+    return {entry.name: entry.load() for entry in sorted(entry_points(group="affectlab.workloads"))}
+
+
+def find_workload(name: str) -> Workload[Any]:
+    if name not in installed():
+        raise InputError(f"No workload called {name} is installed. {suggestion(name, installed())}")
+    return installed()[name]

@@ -1,0 +1,1 @@
+"""Emotional Regulation (Landi, Rodrigues and Chinnici, arXiv:2606.13081). See README.md beside this file."""

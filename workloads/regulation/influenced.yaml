@@ -1,0 +1,4 @@
+description: The emotionally influenced classifier alone, with no regulation
+extends: regulation/paper
+model:
+  variant: influenced
