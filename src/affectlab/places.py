@@ -1,6 +1,7 @@
 """Where AffectLab keeps things: the home folder, or what the environment names in its place."""
 
 import os
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -48,6 +49,10 @@ class Places:
     @property
     def study_uri(self) -> str:
         return os.environ.get("AFFECTLAB_STUDY_DB") or self._sqlite("studies.db")
+
+    def new_scratch(self) -> Location:
+        """A folder for what Ray Train and Tune insist on writing. The caller removes it."""
+        return self.storage / "scratch" / uuid.uuid4().hex
 
     def _sqlite(self, name: str) -> str:
         self.home.mkdir(parents=True, exist_ok=True)

@@ -110,10 +110,12 @@ def _task(dataset: Dataset, config: DataConfig, cells: list[list[str]]) -> Task:
         return dataset.task
     parsed = [_number(cell) for column in cells for cell in column]
     numbers = {number for number in parsed if number is not None}
-    if 2 * parsed.count(None) >= len(parsed) or len(numbers) <= 2:
+    if 2 * parsed.count(None) >= len(parsed):
         return "classification"
     if not all(number.is_integer() for number in numbers):
         return "regression"
+    if len(numbers) <= 2:
+        return "classification"
     raise InputError(
         f"The labels in {dataset.name} are whole numbers from {min(numbers):g} to {max(numbers):g}, which could be "
         "classes or ratings. Set data.task=classification or data.task=regression, or cut them with data.bins."

@@ -7,7 +7,7 @@ import secrets
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from unittest.mock import patch
 
 import psutil
@@ -33,6 +33,7 @@ LOCAL_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this puts every Ray port on loopback
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "GLOO_SOCKET_IFNAME": LOOPBACK,
     "NCCL_SOCKET_IFNAME": LOOPBACK,
 }
@@ -87,6 +88,7 @@ def _start_local(level: int) -> None:
             patch("ray._private.node.Node.start_api_server"),
             patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # in case ray was imported before we ran
             patch("ray._private.node.Node.start_monitor"),  # one node has nothing to autoscale
+            nullcontext() if verbose() else patch("ray._private.node.Node.start_log_monitor"),
         ):
             ray.init("local", include_dashboard=False, log_to_driver=verbose(), logging_level=level)
     finally:

@@ -3,22 +3,25 @@
 import os
 import socket
 import tempfile
-import uuid
+from collections.abc import Callable
 from contextlib import closing
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import ray
 from ray import train
 from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
+from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from affectlab.engine import cluster
 from affectlab.engine.placement import Placement
 from affectlab.engine.plan import Job
 from affectlab.errors import AffectLabError, RunError
-from affectlab.imports import importing, load
+from affectlab.imports import call, importing, load
+from affectlab.places import Places
 from affectlab.tracking.runs import STOP
 
 if TYPE_CHECKING:
@@ -39,11 +42,28 @@ class _OwnProcessGroup(BackendConfig):
         return _SharedGpus
 
 
+class _Trainer(DataParallelTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        # Workers read their own rows. The cleaner asks Ray's dashboard, and waits 12 s for one that is not there.
+        unwanted = (DatasetsCallback,) if cluster.is_remote() else (DatasetsCallback, PlacementGroupCleanerCallback)
+        return [callback for callback in super()._create_default_callbacks() if not isinstance(callback, unwanted)]
+
+
 def run(job: Job, placement: Placement) -> None:
+    on_team(lambda team: _work(job, team, placement.threads), placement, job.places)
+
+
+def on_team(work: Callable[["Team"], None], placement: Placement, places: Places) -> None:
+    """Calls `work` on each of the placement's workers, once they have formed a process group."""
+
+    def on_worker() -> None:
+        work(_join())
+        load("torch.distributed:destroy_process_group")()
+
     cluster.quieten("ray.train")
-    scratch = job.places.storage / "scratch" / uuid.uuid4().hex
-    trainer = DataParallelTrainer(
-        lambda: _work(job, placement),
+    scratch = places.new_scratch()
+    trainer = _Trainer(
+        on_worker,
         backend_config=_OwnProcessGroup(),
         scaling_config=train.ScalingConfig(
             num_workers=placement.workers,
@@ -62,18 +82,15 @@ def run(job: Job, placement: Placement) -> None:
         scratch.remove()
 
 
-def _work(job: Job, placement: Placement) -> None:
-    execute = load("affectlab.engine.execution:execute")
-    team = join()
-    with closing(execute(job, team, placement.threads)) as epochs:
+def _work(job: Job, team: "Team", threads: int) -> None:
+    with closing(call("affectlab.engine.execution:execute", job, team, threads)) as epochs:
         for _ in epochs:
             # Workers that stop by themselves hand their placement group back; killed ones may not.
             if team.agree(team.leads and (job.folder / STOP).exists()):
                 break
-    load("torch.distributed:destroy_process_group")()
 
 
-def join() -> "Team":
+def _join() -> "Team":
     """Forms the workers' process group. They meet in a file or, across nodes, at the first one's address."""
     with importing():
         import torch

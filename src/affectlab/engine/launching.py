@@ -73,6 +73,8 @@ def start(job: Job, placement: Placement) -> tuple[Future[None], Callable[[], No
     """The job's end, and a way to stop it sooner."""
     import ray
 
+    for left_over in (STAGES, STOP):
+        (job.folder / left_over).remove()
     if placement.workers == 1:
         task = ray.remote(_work_alone).options(num_cpus=placement.cpus, num_gpus=placement.gpus)
         reference = task.remote(job, placement.threads)
@@ -87,7 +89,6 @@ def start(job: Job, placement: Placement) -> tuple[Future[None], Callable[[], No
         except BaseException as error:
             future.set_exception(error)
 
-    (job.folder / STOP).remove()
     threading.Thread(target=train, daemon=True).start()
     return future, partial((job.folder / STOP).write, b"")
 

@@ -1,11 +1,13 @@
 """Ray Tune over an Optuna study, with ASHA to stop trials that lag."""
 
 import json
-import uuid
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import patch
 
+import ray
 from ray import tune
+from ray.tune.execution import class_cache
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
@@ -13,7 +15,8 @@ from affectlab.config import keys
 from affectlab.engine import cluster
 from affectlab.engine.cache import checkpoint_file, stage_file
 from affectlab.engine.study import Study, merit
-from affectlab.engine.trials import Common, Trial
+from affectlab.engine.trainable import Trial
+from affectlab.engine.trials import Common
 from affectlab.errors import InputError, RunError
 from affectlab.progress import bar, verbose
 from affectlab.tracking.journal import Journal
@@ -96,14 +99,16 @@ def search(study: Study, common: Common, journal: Journal, prefix: str, count: i
     """Runs `count` more trials, each a run whose id is `prefix` and its number."""
     cluster.quieten("ray.tune", "ray.train")
     placement = common.placement
-    # A trial of several workers only launches Ray Train, which reserves their resources itself.
-    resources = {"CPU": placement.cpus, "GPU": placement.gpus} if placement.workers == 1 else {"memory": 1e6}
-    scratch = common.places.storage / "scratch" / uuid.uuid4().hex
+    # An actor that hands its trials on must leave their resources free.
+    resources = {"CPU": placement.cpus, "GPU": placement.gpus} if common.trains_in_actor else {"memory": 1e6}
+    scratch = common.places.new_scratch()
     asha = ASHAScheduler("epoch", "merit", "max", max_epochs + 1, max(max_epochs // 9, 1), 3, stop_last_trials=False)
     with bar("Trials", count) as show:
         searcher = _AskAndTell(study, common, journal, prefix, show)
         tuner = tune.Tuner(
-            tune.with_resources(tune.with_parameters(Trial, common=common), tune.PlacementGroupFactory([resources])),
+            tune.with_resources(
+                tune.with_parameters(Trial, shared=[ray.put(common)]), tune.PlacementGroupFactory([resources])
+            ),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 scheduler=asha if common.prune else None,
@@ -120,7 +125,10 @@ def search(study: Study, common: Common, journal: Journal, prefix: str, count: i
             ),
         )
         try:
-            tuner.fit()
+            # Tune gives its actors an environment of their own, which holds the driver's AWS keys. What they start
+            # would inherit it, and so could not run on the workers that are warm.
+            with patch.multiple(class_cache, DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()):
+                tuner.fit()
         finally:
             study.requeue()
             scratch.remove()

@@ -62,7 +62,8 @@ class Sweep:
             if count := study.remaining(trials):
                 stages += self._search(journal, run, study, data, f"{run.id}.{f'f{fold}' if fold else ''}t", count)
         winner = self._test_winner(journal, prepared, deployable)
-        journal.end(run, "FINISHED", model=winner.id, metrics=winner.record["metrics"], stages=stages)
+        scores = {field: winner.record[field] for field in ("metrics", "baseline")}
+        journal.end(run, "FINISHED", model=winner.id, stages=stages, **scores)
         return run, winner
 
     def trials(self) -> list[dict[str, Any]]:

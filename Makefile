@@ -1,0 +1,32 @@
+PYTHON ?= python3
+PEER_PYTHON ?= python3.12
+BIN := .venv/bin
+READY := .venv/.ready
+LUDWIG := benchmarks/.peers/ludwig
+
+.PHONY: demo test lint bench
+
+demo: $(READY)
+	$(BIN)/affectlab demo
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY) $(LUDWIG)/.ready
+	$(BIN)/python benchmarks/reference_sweep.py "$(or $(CIFAR),$(error Set CIFAR to a folder of CIFAR-10 images))" --ludwig $(LUDWIG)/bin/python
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(LUDWIG)/.ready: benchmarks/ludwig-requirements.txt
+	$(PEER_PYTHON) -m venv $(LUDWIG)
+	$(LUDWIG)/bin/python -m pip install --quiet --requirement $<
+	touch $@

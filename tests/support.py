@@ -1,0 +1,96 @@
+"""Small datasets, and ways to run the command line."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+from PIL import Image
+from pyarrow import parquet
+
+from affectlab.config import keys
+from affectlab.config.schema import Config
+from affectlab.places import Places
+from affectlab.tracking.connection import connect
+
+COMMAND = [sys.executable, "-m", "affectlab"]
+TINY = {"model.variant": "backbone", "train.epochs": 2}  # with regulation/demo: one small stage
+COLOURS = {"blue": (40, 40, 220), "green": (40, 220, 40), "red": (220, 40, 40)}
+
+
+def picture(colour, seed, size=16):
+    noise = np.random.default_rng(seed).normal(0, 20, (size, size, 3))
+    return Image.fromarray((np.array(colour) + noise).clip(0, 255).astype(np.uint8))
+
+
+def encoded(image, format="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def write_tree(folder, each=10, classes=COLOURS, seed=0):
+    for at, (name, colour) in enumerate(classes.items()):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for number in range(each):
+            picture(colour, [seed, at, number]).save(folder / name / f"{seed}-{number}.png")
+    return folder
+
+
+def write_manifest(folder, rows, name="manifest.csv"):
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / name).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return folder / name
+
+
+def write_subjects(folder, subjects=6, each=9):
+    """Every subject has every colour."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for subject in range(subjects):
+        for number in range(each):
+            name, label = f"s{subject}-{number}.png", list(COLOURS)[number % 3]
+            picture(COLOURS[label], [subject, number]).save(folder / name)
+            rows.append({"image": name, "label": label, "group": f"s{subject}"})
+    return write_manifest(folder, rows)
+
+
+def write_rated(folder, count=160):
+    rows = []
+    for number, (red, green) in enumerate(np.random.default_rng(0).uniform(30, 220, (count, 2))):
+        picture((red, green, 100), number).save(folder / f"{number}.png")
+        rows.append({"image": f"{number}.png", "red": 1000 + red, "green": green / 100})
+    return write_manifest(folder, rows)
+
+
+def data_config(path="unused", **values):
+    settings = {"data.path": path} | {f"data.{name}": value for name, value in values.items()}
+    return keys.build(Config, keys.flatten(Config, keys.parse_overrides([settings]))).data
+
+
+def predictions(result):
+    return parquet.read_table(result["predictions"]).to_pylist()
+
+
+def mlflow_client():
+    return connect(Places.from_environment())
+
+
+def mlflow_runs(filter=""):
+    client = mlflow_client()
+    return client.search_runs([client.get_experiment_by_name("affectlab").experiment_id], filter)
+
+
+def cli(*arguments):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600)
+
+
+def cli_json(*arguments):
+    process = cli(*arguments, "--json")
+    assert process.returncode == 0, process.stderr
+    return json.loads(process.stdout)
