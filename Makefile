@@ -16,7 +16,10 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	@# import-linter cannot follow setuptools' package-dir, so it reads a copy in the installed layout.
+	rm -rf build/layout && mkdir -p build/layout && cp -R src/affectlab build/layout/
+	cp -R workloads build/layout/affectlab/ && cp -R serve build/layout/affectlab/serving
+	PYTHONPATH=build/layout $(BIN)/lint-imports --no-logo --no-cache
 
 bench: $(READY) $(LUDWIG)/.ready
 	$(BIN)/python benchmarks/reference_sweep.py "$(or $(CIFAR),$(error Set CIFAR to a folder of CIFAR-10 images))" --ludwig $(LUDWIG)/bin/python

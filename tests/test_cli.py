@@ -82,7 +82,7 @@ def test_what_a_person_sees_keeps_labels_as_text_and_has_no_log_noise(tmp_path):
     data = write_tree(tmp_path / "data", classes={"[bold]a & b": (255, 0, 0), ":smile:": (0, 0, 255)}, each=12)
     os.truncate(data / ":smile:" / "0-0.png", 60)
     training = cli("train", *LONG[:2], f"data.path={data}", "train.epochs=2", "--register", "odd")
-    assert {line.split()[0] for line in training.stderr.splitlines()} == {"Starting", "Training"}
+    assert {line.split()[0] for line in training.stderr.splitlines()} == {"Starting", "Building", "Training"}
     for expected in ("majority class", "Protocol: held-out recordings", ":smile:/0-0.png", "Next: affectlab serve odd"):
         assert expected in training.stdout
     run = cli_json("runs")["runs"][0]["run_id"]
@@ -143,3 +143,15 @@ def test_a_sweep_that_is_cut_short_ends_with_exactly_the_trials_asked_for(own_ho
     assert "FAIL" not in {trial["state"] for trial in result["trials"]}
     assert finished and all(run in cli_json("runs", sweep["run_id"])["runs"] for run in finished)
     assert [run.info.status for run in mlflow_runs()] == ["FINISHED"] * 10  # with the sweep and its winner
+
+
+def test_a_cluster_with_gpus_gets_them_for_trunks_trials_and_workers(own_home, synthetic, monkeypatch):
+    """The GPUs are only declared, so this follows the placement; the arithmetic falls back to the CPU."""
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 2, "CPU": 2}')
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "98,99")
+    data = write_tree(own_home.parent / "data", 120)
+    settings = [*LONG[:2], f"data.path={data}", "model.freeze=true", "train.epochs=2"]
+    swept = cli_json("sweep", *settings, "--space", "learning_rate", "--trials", 3)["best"]
+    for result, workers in ((swept, 1), (cli_json("train", *settings, "train.workers=2"), 2)):
+        placement = json.loads((own_home / "runs" / result["run_id"] / "run.json").read_text())["placement"]
+        assert (placement["device"], placement["workers"]) == ("cuda", workers)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,7 +55,7 @@ def test_text_stays_text_and_numbers_become_numbers(tmp_path):
     file = tmp_path / "mine.yaml"
     file.write_text("extends: regulation/quick\ntrain: {lr: 1e-4}\ndata.label_map: {no: 007, 1.5: NA, odd: null}\n")
     config = load_recipe(file, ["data.path=2024", "data.label_map.a.b=None"]).config
-    assert (config.train.lr, config.train.optimizer, config.data.path) == (1e-4, "adam", ("2024",))
+    assert (config.train.lr, config.train.optimizer, config.data.path) == (1e-4, "adam", (str(Path.cwd() / "2024"),))
     assert config.data.label_map == {"no": "007", "1.5": "NA", "odd": None, "a.b": "None"}
 
 

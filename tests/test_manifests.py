@@ -104,9 +104,16 @@ def test_whole_numbers_could_be_classes_or_ratings(tmp_path):
     assert labelled(tmp_path, ["1,5", "2", "-3,25"]) == [1.5, 2, -3.25]
 
 
-def test_a_word_among_ratings_is_an_error(tmp_path):
-    with pytest.raises(InputError, match=r"3.png .* `n/a`"):
-        labelled(tmp_path, [1.5, 2.5, 3.5, "n/a"])
+def test_among_ratings_na_is_missing_and_a_word_is_an_error(tmp_path):
+    assert labelled(tmp_path, [1.5, "NA", "", "nan", 2.5]) == [1.5, 2.5]
+    with pytest.raises(InputError, match=r"3.png .* `high`"):
+        labelled(tmp_path, [1.5, 2.5, 3.5, "high"])
+
+
+def test_classes_that_differ_only_in_punctuation_are_pointed_out(tmp_path):
+    rows = [{"image": at, "label": name} for at, name in enumerate(["joy", "joy.", "-1", "1"])]
+    (warning,) = read(write_manifest(tmp_path, rows), task="classification").dataset.warnings
+    assert "`joy` and `joy.`" in warning
 
 
 def test_bins_and_label_map_make_classes(tmp_path):

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from affectlab.workloads.regulation.augmentation import rotate_and_flip
 
 import affectlab
 from affectlab import InputError
@@ -11,6 +10,8 @@ from affectlab.target import Target
 from affectlab.training.assembly import assemble
 from affectlab.training.backbones import Backbones
 from affectlab.training.network import freeze
+from affectlab.workloads.regulation.augmentation import rotate_and_flip
+from support import predictions
 
 TARGETS = {
     "data": Target("classification", ("a", "b", "c")),
@@ -99,6 +100,7 @@ def test_the_papers_backbones_have_the_papers_widths(recipe, width):
         ("stages.emotions.lr=1", "Did you mean emotion"),
         ("train.monitor=ccc", "cannot be ccc"),
         ("model.backbone=resnet19", "timm has no model"),
+        (["model.backbone=vgg11", "data.image_size=16"], "does not take 16-pixel"),
         ("model.backbone=resnet18.nope", "no weights called"),
     ],
 )
@@ -168,8 +170,6 @@ def test_the_controls_share_the_stages_that_they_do_not_change(trained, syntheti
     ids=lambda settings: next(iter(settings.values())),
 )
 def test_other_variants_predict_what_they_recorded(synthetic, settings):
-    from support import predictions
-
     result = affectlab.train("regulation/demo", {"data.path": synthetic, "train.epochs": 1}, settings)
     row = predictions(result)[0]
     answer = affectlab.predict(result["run_id"], image=synthetic / row["id"])

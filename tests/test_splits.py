@@ -137,3 +137,10 @@ def test_a_picture_that_all_viewers_saw_is_a_stimulus_and_no_copy(tmp_path):
     report = affectlab.inspect(write_manifest(tmp_path, rows))
     assert (report["skipped"], sum(report["folds"][0].values())) == ([], 18)
     assert "stimuli are shared" in report["protocol"]
+
+
+def test_several_ratings_of_one_picture_stay_on_one_side(tmp_path):
+    write_tree(tmp_path)
+    rows = [{"image": file, "label": file.parent.name} for file in tmp_path.glob("*/*.png") for _ in range(4)]
+    report = affectlab.inspect(write_manifest(tmp_path, rows))
+    assert (report["skipped"], report["folds"]) == ([], [{"train": 80, "val": 16, "test": 24}])

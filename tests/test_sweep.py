@@ -124,3 +124,9 @@ def test_each_fold_has_its_own_search(tmp_path):
     assert len([row for row in predictions(result["best"]) if row["split"] == "test"]) == 54
     with pytest.raises(InputError, match="add --register"):
         affectlab.promote(result["run_id"], "folds")
+
+
+def test_a_name_is_free_again_after_a_mistake_that_let_no_trial_finish(tmp_path):
+    with pytest.raises(InputError, match="timm has no model"):
+        sweep(write_tree(tmp_path), TINY, "model.backbone=test_resnt", name="mended")
+    assert len(sweep(tmp_path, TINY, name="mended")["trials"]) == 2

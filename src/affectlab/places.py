@@ -50,9 +50,13 @@ class Places:
     def study_uri(self) -> str:
         return os.environ.get("AFFECTLAB_STUDY_DB") or self._sqlite("studies.db")
 
+    @property
+    def scratch(self) -> Location:
+        """For what Ray Train and Tune insist on writing, and nothing reads."""
+        return self.storage / "scratch"
+
     def new_scratch(self) -> Location:
-        """A folder for what Ray Train and Tune insist on writing. The caller removes it."""
-        return self.storage / "scratch" / uuid.uuid4().hex
+        return self.scratch / uuid.uuid4().hex
 
     def _sqlite(self, name: str) -> str:
         self.home.mkdir(parents=True, exist_ok=True)

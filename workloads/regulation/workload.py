@@ -1,6 +1,5 @@
 """Which datasets and stages each variant needs."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,7 +28,7 @@ def datasets(config: RegulationConfig) -> dict[str, DataConfig]:
     data = config.data
     if config.model.variant == "backbone" or config.model.control == "two_backbones":
         return {MAIN: data}
-    beside = [Path(os.path.abspath(path), "emotions") for path in data.path]
+    beside = [Path(path, "emotions") for path in data.path]
     emotions = DataConfig(
         path=data.emotion_path or tuple(str(folder) for folder in beside if (folder / "manifest.csv").is_file()),
         format=data.emotion_format,

@@ -39,6 +39,12 @@ def fold_predictions(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray
     return pa.concat_tables([table(side, getattr(fold, side)) for side in outputs])
 
 
+def split_table(samples: Samples, fold: Fold) -> pa.Table:
+    sides = {"train": fold.train, "val": fold.val, "test": fold.test}
+    ids = samples.ids[np.concatenate(list(sides.values()))].tolist()
+    return pa.table({"id": ids, "split": [side for side, rows in sides.items() for _ in rows]})
+
+
 def majority_score(target: Target, known: NDArray[Any], labels: NDArray[Any]) -> Scores:
     """Of always answering the commonest class, or the mean, of the `known` labels."""
     return score(target, labels, np.tile(_guess(target, known), (len(labels), 1)))

@@ -32,6 +32,7 @@ def cache(action: str = "list", older_than: float | None = None) -> dict[str, An
             raise InputError("A run is using the cache. Prune it when the run has ended.")
         for item in items:
             item.location.remove()
+        places.scratch.remove()
     entries = [
         {"kind": item.kind, "about": item.about, "bytes": item.bytes, "idle_days": (time.time() - item.used) / DAY}
         for item in items

@@ -1,9 +1,10 @@
 """The keys that all workloads share. docs/configuration.md describes each."""
 
+import os
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_serializer, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_serializer, field_validator
 
 from affectlab.target import Task
 
@@ -20,7 +21,12 @@ def _split_at_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else _listed(value)
 
 
-Paths = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+def _absolute(path: str) -> str:
+    """So that a recorded config means the same from any folder."""
+    return path if "://" in path else os.path.abspath(os.path.expanduser(path))  # noqa: PTH111 (it raises on `~name`)
+
+
+Paths = Annotated[tuple[Annotated[str, Field(min_length=1), AfterValidator(_absolute)], ...], BeforeValidator(_listed)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_split_at_commas)]
 

@@ -31,8 +31,8 @@ def read(root: Location, config: DataConfig) -> Dataset:
         if info.is_file and not any(map(hidden, parts)):
             (images if PurePosixPath(info.base_name).suffix.lower() in SUFFIXES else others).append(parts)
     tables = ["/".join(parts) for parts in others if parts[-1].lower().endswith((".csv", ".tsv", ".xlsx"))]
+    hint = f" If {tables[0]} lists the recordings, point at that file." if tables else ""
     if not images:
-        hint = f" If {tables[0]} lists the recordings, point at that file." if tables else ""
         raise InputError(f"{root} holds no manifest.csv, no images and no benchmark that `affectlab list` names.{hint}")
 
     depth = _wrappers(images)
@@ -57,7 +57,7 @@ def read(root: Location, config: DataConfig) -> Dataset:
         "write a manifest with a group column, or one person will be in both training and test."
     )
     warnings = (warning,) if inner else ()
-    return Dataset(str(root), "folders", recordings, excluded, "classification", warnings=warnings)
+    return Dataset(str(root), "folders", recordings, excluded, "classification", warnings=warnings, hint=hint)
 
 
 def _wrappers(images: list[Parts]) -> int:

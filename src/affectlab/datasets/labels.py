@@ -1,7 +1,7 @@
 """From the text in a dataset's label columns to classes or numbers."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -17,6 +17,7 @@ from affectlab.errors import InputError, some, suggestion
 from affectlab.target import Target, Task
 
 MAX_CLASSES = 5000
+MISSING = ("na", "n/a", "nan", "#n/a")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 
 
@@ -43,6 +44,7 @@ class Labelled:
             raise InputError(
                 f"{name} has only one class, {self.target.names[0]}, and a classifier needs two or more. "
                 "Add recordings of another class, or point at the folder that holds one folder for each class."
+                + self.dataset.hint
             )
         if not self.target.classifies and (flat := np.flatnonzero(np.ptp(self.labels, axis=0) == 0)).size:
             raise InputError(f"Every {self.target.names[flat[0]]} in {name} is the same number. Check data.target.")
@@ -51,7 +53,7 @@ class Labelled:
 def label(dataset: Dataset, config: DataConfig, optional: Collection[str] = ()) -> Labelled:
     """`optional` names entries of `data.label_map` that were written for another dataset, and need not apply."""
     columns = [column_name(name) for name in config.target]
-    cells = [_column(dataset, column) for column in columns]
+    cells = [_without_gaps(_column(dataset, column), config) for column in columns]
     has_label = [all(row) for row in zip(*cells, strict=True)]
     if not any(has_label):
         raise InputError(f"No recording in {dataset.name} has a {' and a '.join(columns)}. Check data.target.")
@@ -80,6 +82,7 @@ def label(dataset: Dataset, config: DataConfig, optional: Collection[str] = ()) 
         raise InputError(
             f"{dataset.name} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. Check data.target."
         )
+    dataset = replace(dataset, warnings=(*dataset.warnings, *_near_twins(classes)))
     index = {name: at for at, name in enumerate(classes)}
     return Labelled(dataset, Target("classification", tuple(classes)), np.array([index[name] for name in names]))
 
@@ -91,8 +94,20 @@ def _column(dataset: Dataset, column: str) -> list[str]:
         raise InputError(
             f"The images in {dataset.name} have no {column}, and a model needs labels of more than one class. Point at "
             "a folder that holds one folder for each class, or at a manifest with image and label columns."
+            + dataset.hint
         )
     raise InputError(f"{dataset.name} has no column {column}. Set data.target. {suggestion(column, dataset.columns)}")
+
+
+def _without_gaps(column: list[str], config: DataConfig) -> list[str]:
+    """Among ratings, R's NA and NumPy's nan are missing values. Among classes they are classes."""
+    named_classes = (config.task == "classification" or config.label_map) and not config.bins
+    if named_classes or not any(cell.casefold() in MISSING for cell in column):
+        return column
+    rest = [cell for cell in column if cell and cell.casefold() not in MISSING]
+    if not rest or None in map(_number, rest):
+        return column
+    return ["" if cell.casefold() in MISSING else cell for cell in column]
 
 
 def _without(dataset: Dataset, kept: list[bool], reason: str) -> Dataset:
@@ -159,6 +174,16 @@ def _mapped(names: list[str], label_map: dict[str, str | None], optional: Collec
         )
     changes = {present[same_name(old)]: new and present.get(same_name(new), new) for old, new in label_map.items()}
     return [changes.get(name, name) or None for name in names]
+
+
+def _near_twins(classes: list[str]) -> Iterator[str]:
+    letters: dict[str, str] = {}
+    for name in classes:
+        if (
+            _number(name) is None
+            and (twin := letters.setdefault(re.sub(r"[\W_]", "", name.casefold()) or name, name)) != name
+        ):
+            yield f"`{twin}` and `{name}` are two classes. If they are one, merge them with data.label_map."
 
 
 def _natural_order(name: str) -> tuple[bool, float, str]:

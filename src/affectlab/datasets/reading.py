@@ -38,7 +38,7 @@ def read_dataset(config: DataConfig, key: str = "data.path") -> Dataset:
 
 def same_name(text: str) -> str:
     """What two spellings of one class or subject have in common."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:

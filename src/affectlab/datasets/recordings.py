@@ -83,6 +83,7 @@ class Dataset:
     task: Task | None = None  # where the format settles what `label` is
     official_split: bool = False  # a benchmark's own split is kept even if it shares subjects
     warnings: tuple[str, ...] = ()
+    hint: str = ""  # where else its labels may be
 
     @property
     def inputs(self) -> list[str]:

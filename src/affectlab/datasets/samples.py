@@ -21,6 +21,7 @@ class Samples:
     window: Rows  # and which of that recording's samples it is
     ids: Texts
     recording_ids: Texts
+    takes: Texts  # rows of one group that name the same files, such as two ratings of a picture, share this id
     groups: Texts
     stimuli: Texts
     splits: Texts  # as the dataset itself has them
@@ -38,6 +39,8 @@ class Samples:
 
         recording_ids = column("id")
         ids = recording_ids if counts.max() == 1 else recording_ids + "@" + window.astype(str).astype(object)
+        first: dict[object, str] = {}
+        takes = [first.setdefault((one.group, *(one.sources.values() or [one.id])), one.id) for one in recordings]
         return Samples(
             labelled.target,
             labelled.labels[recording],
@@ -45,6 +48,7 @@ class Samples:
             window,
             ids,
             recording_ids,
+            takes=np.array(takes, dtype=object)[recording],
             groups=column("group"),
             stimuli=column("stimulus"),
             splits=column("split"),

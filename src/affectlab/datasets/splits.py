@@ -62,7 +62,7 @@ class Splitter:
 
 
 def splitter(samples: Samples, config: DataConfig) -> Splitter:
-    units, strata = {"recordings": samples.recording_ids}, label_strata(samples)
+    units, strata = {"recordings": samples.takes}, label_strata(samples)
     if config.split == "random":
         units = {"samples": samples.ids}
     elif config.split == "within":
@@ -151,7 +151,8 @@ def _own_split(cutter: Splitter, dataset: Dataset, config: DataConfig) -> tuple[
         raise InputError(f"{dataset.name} has a split with no train part. Add one, or set data.split=random or group.")
     if not dataset.official_split:
         for kind, units in cutter.units.items():
-            if shared := _shared(units, Fold(train, val, test)):
+            # A file that is on two sides is dropped from training later, with every other copy.
+            if kind != "recordings" and (shared := _shared(units, Fold(train, val, test))):
                 raise LeakError(
                     f"The split of {dataset.name} puts these {kind} on two sides: {some(shared)}. Correct it, or "
                     + ("" if config.test_path else "set data.split=group to draw a new one, or ")

@@ -1,6 +1,8 @@
 """Decoding files onto the cache's shelves."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.datasets.screening import Decoded
 from affectlab.engine import cache
-from affectlab.errors import UnreadableError
+from affectlab.errors import InputError, UnreadableError
 from affectlab.hashing import code_version, digest, digest_bytes
 from affectlab.media import Decoder
 from affectlab.places import Places
@@ -39,6 +41,22 @@ def decoded_shelf(places: Places, decoder: Decoder) -> cache.Shelf:
 def undecoded(places: Places, decoder: Decoder, files: Sequence[File]) -> list[File]:
     by_key = {file.key: file for file in files}
     return [by_key[key] for key in decoded_shelf(places, decoder).missing(by_key)]
+
+
+def check_room(places: Places, decoder: Decoder, files: Sequence[File]) -> None:
+    """Refuses to fill a local disk, judging by the first file."""
+    if not files or places.cache.scheme:
+        return
+    with suppress(UnreadableError):
+        needed, free = (
+            len(files) * decode(decoder, files[0].source)[1].nbytes,
+            shutil.disk_usage(places.cache.path).free,
+        )
+        if needed > free:
+            raise InputError(
+                f"The decoded files need {needed / 1e9:.1f} GB, but {places.cache} has {free / 1e9:.1f} GB free. "
+                "Run `affectlab cache prune`, lower data.image_size, or set AFFECTLAB_STORAGE to a larger disk."
+            )
 
 
 def decode(decoder: Decoder, source: Source) -> tuple[str, NDArray[Any]]:

@@ -10,18 +10,18 @@ import torch
 from numpy.typing import NDArray
 
 from affectlab.analysis.predictions import write_table
-from affectlab.analysis.scoring import fold_predictions, score_fold
+from affectlab.analysis.scoring import fold_predictions, score_fold, split_table
 from affectlab.engine import features, networks
 from affectlab.engine.cache import checkpoint_file
 from affectlab.engine.plan import Job, Step
 from affectlab.tracking import bundle
 from affectlab.tracking.predictor import save_weights
-from affectlab.tracking.runs import BUNDLE, PREDICTIONS, SCORES, STAGES
+from affectlab.tracking.runs import BUNDLE, PREDICTIONS, SCORES, SPLIT, STAGES
 from affectlab.training.batches import Feed
 from affectlab.training.checkpoints import Checkpoint
 from affectlab.training.inference import predict
 from affectlab.training.loop import fit
-from affectlab.training.team import Team, default_device
+from affectlab.training.team import Team, device_for
 
 PUBLISH_SECONDS = 0.25
 
@@ -51,8 +51,7 @@ def execute(job: Job, team: Team, threads: int) -> Generator[Stages, None, None]
 
 
 def execute_alone(job: Job, threads: int) -> Generator[Stages, None, None]:
-    """On the GPU that Ray has made visible to this process, if any."""
-    return execute(job, Team(device=default_device()), threads)
+    return execute(job, Team(device=device_for(job.device)), threads)
 
 
 def _train(job: Job, step: Step, team: Team, threads: int, record: dict[str, Any]) -> Generator[None, None, None]:
@@ -91,6 +90,7 @@ def _test_and_bundle(job: Job, step: Step, team: Team, threads: int) -> None:
     outputs = {side: predict(network, read, rows, team) for side, rows in sides.items()}
     if team.leads:
         (job.folder / SCORES).write_json(score_fold(step.corpus.samples, step.rows, outputs))
+        write_table(split_table(step.corpus.samples, step.rows), job.folder / SPLIT)
         if outputs:
             write_table(fold_predictions(step.corpus.samples, step.rows, outputs), job.folder / PREDICTIONS)
         save_weights(job.folder / BUNDLE, network)

@@ -1,6 +1,6 @@
 """Feeding a network from the cache: decoded samples, or the outputs of its frozen trunks, which are computed once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from affectlab.media import Decoder
 from affectlab.places import Places
 from affectlab.training.inference import Read, apply
 from affectlab.training.network import Network, Trunk, is_frozen, trunks
-from affectlab.training.team import Team, default_device
+from affectlab.training.team import Team, device_for
 
 
 def cacheable(network: Network, augment: bool) -> dict[str, Trunk]:
@@ -74,12 +74,10 @@ def survey(job: Job) -> list[tuple[Blueprint, str, list[File]]]:
     return [(blueprint, trunk, list(files.values())) for blueprint, trunk, files in wanted.values() if files]
 
 
-def encode_files(
-    places: Places, decoders: Mapping[str, Decoder], blueprint: Blueprint, fingerprint: str, files: Sequence[File]
-) -> None:
+def encode_files(job: Job, blueprint: Blueprint, fingerprint: str, files: Sequence[File]) -> None:
     """One chunk of what `survey` found."""
-    trunk = cacheable(networks.untrained(places, blueprint), augment=False)[fingerprint]
-    _encode(places, decoders[trunk.reads], trunk, files, default_device())
+    trunk = cacheable(networks.untrained(job.places, blueprint), augment=False)[fingerprint]
+    _encode(job.places, job.decoders[trunk.reads], trunk, files, device_for(job.device))
 
 
 def _files(step: Step, name: str, rows: Rows) -> list[File]:
@@ -94,7 +92,7 @@ def _share(team: Team, missing: list[File], compute: Callable[[Sequence[File]], 
 
 def _shelf(places: Places, decoder: Decoder, trunk: Trunk) -> cache.Shelf:
     folder = cache.area(places, "features") / digest(decoder_key(decoder), trunk.fingerprint)
-    return cache.shelf(folder, f"{type(trunk).__name__} {trunk.fingerprint[:8]} on {decoder!r}")
+    return cache.shelf(folder, f"{trunk.title} {trunk.fingerprint[:8]} on {decoder!r}")
 
 
 def _unencoded(places: Places, decoder: Decoder, trunk: Trunk, files: Sequence[File]) -> list[File]:

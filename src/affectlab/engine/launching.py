@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from affectlab.config.schema import TrainConfig
@@ -14,7 +15,7 @@ from affectlab.engine.plan import Job
 from affectlab.engine.spreading import CHUNK, spread
 from affectlab.errors import AffectLabError, RunError
 from affectlab.imports import call, load
-from affectlab.progress import bar
+from affectlab.progress import bar, say
 from affectlab.tracking.runs import STAGES, STOP
 
 POLL_SECONDS = 0.25
@@ -36,12 +37,13 @@ def precompute(job: Job) -> None:
 
     if all(stage_file(job.places, step.blueprint.key).exists() for step in job.steps):
         return
+    say("Building the model")  # which may mean a download
     with _remote_errors():
         found = ray.get(ray.remote(call).remote("affectlab.engine.features:survey", job))
-    gpus = total_gpus()
+    gpus = total_gpus() if job.device == "cuda" else 0
     for blueprint, fingerprint, files in found:
         if len(files) > CHUNK:
-            encode = partial(call, "affectlab.engine.features:encode_files", job.places, job.decoders)
+            encode = partial(call, "affectlab.engine.features:encode_files", replace(job, steps=()))
             deque(spread("Running the frozen trunk", partial(encode, blueprint, fingerprint), files, gpus), 0)
 
 

@@ -47,6 +47,7 @@ class Job:
     places: Places
     decoders: Mapping[str, Decoder]
     steps: tuple[Step, ...]
+    device: str  # "cpu" or "cuda"
     folder: Location  # of the run, where progress and results go
     bundle: Mapping[str, Any] | None = None  # describes the model; with it, the last step is tested and bundled
 
@@ -99,7 +100,7 @@ def plan(places: Places, recipe: Recipe, data: FoldData, device: str, folder: Lo
             {name: blueprint.key for name, blueprint in upstream.items()},
         )
         steps[stage.name] = Step(Blueprint(key, stage, target, seed, upstream), schedule, corpus, rows)
-    return Job(places, decoders, tuple(steps.values()), folder)
+    return Job(places, decoders, tuple(steps.values()), device, folder)
 
 
 def _training_rows(stage: Stage, corpus: Corpus, rows: Rows) -> Rows:

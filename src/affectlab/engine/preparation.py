@@ -18,7 +18,7 @@ from affectlab.datasets.samples import Rows, Samples
 from affectlab.datasets.screening import Decoded, Screened, check_unreadable, contents_of, screen, without_copies
 from affectlab.datasets.splits import NO_ROWS, Fold, Split, split
 from affectlab.engine.cache import Entry
-from affectlab.engine.decoding import File, decode_files, decoded_shelf, keyed, undecoded
+from affectlab.engine.decoding import File, check_room, decode_files, decoded_shelf, keyed, undecoded
 from affectlab.engine.spreading import spread
 from affectlab.errors import InputError, some
 from affectlab.hashing import digest, digest_bytes
@@ -26,6 +26,8 @@ from affectlab.media import STILL, Decoder
 from affectlab.places import Places
 from affectlab.target import Target
 from affectlab.workload import MAIN
+
+MANY_COPIES = 0.1  # of the training rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +110,7 @@ def prepare(places: Places, data: Read) -> Prepared:
     results = {name: _decode(places, name, decoder, files.values()) for name, decoder in decoders.items()}
 
     skipped: list[Skipped] = []
+    warnings = [warning for labelled in data.labelled.values() for warning in labelled.dataset.warnings]
     screened, splits, corpora = {}, {}, {}
     for name, labelled in data.labelled.items():
         config, recordings = data.configs[name], labelled.dataset.recordings
@@ -126,6 +129,11 @@ def prepare(places: Places, data: Read) -> Prepared:
         stimulus_inputs = [name for name, decoder in decoders.items() if not decoder.personal]
         rows = {}
         rows[MAIN], dropped = without_copies(main, screened[MAIN], stimulus_inputs)
+        if len(dropped) > MANY_COPIES * len(main.train):
+            warnings.append(
+                "Many files were dropped from training as copies of evaluated ones. If viewers rated the same "
+                "pictures, add a stimulus column."
+            )
         reserved = (
             contents_of(screened[MAIN], np.concatenate([main.val, main.test])) if len(corpora) > 1 else frozenset()
         )
@@ -140,8 +148,7 @@ def prepare(places: Places, data: Read) -> Prepared:
     main = splits[MAIN]
     folds = [fold_data(fold) for fold in main.folds]
     everything = FoldData(corpora, {**folds[0].rows, MAIN: Fold(screened[MAIN].samples.rows, NO_ROWS, NO_ROWS)})
-    warnings = [warning for labelled in data.labelled.values() for warning in labelled.dataset.warnings]
-    return Prepared(folds, everything, main.protocol, list(dict.fromkeys(skipped)), warnings)
+    return Prepared(folds, everything, main.protocol, list(dict.fromkeys(skipped)), list(dict.fromkeys(warnings)))
 
 
 def check_inputs(dataset: Dataset, needed: Iterable[str]) -> None:
@@ -174,7 +181,9 @@ def _decode(
     """By key, each file's place in the cache, or why it cannot be read."""
     files = [its[name] for dataset in datasets for its in dataset if name in its]
     reasons: dict[str, str] = {}
-    for more in spread("Decoding", partial(decode_files, places, decoder), undecoded(places, decoder, files)):
+    missing = undecoded(places, decoder, files)
+    check_room(places, decoder, missing)
+    for more in spread("Decoding", partial(decode_files, places, decoder), missing):
         reasons |= more
     entries = decoded_shelf(places, decoder).refreshed().entries
     return {file.key: reasons.get(file.key) or entries[file.key] for file in files}

@@ -60,14 +60,17 @@ class _AskAndTell(Searcher):
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         number, run = self.running.pop(trial_id)
         result = {"failure": "Its process died, most likely for lack of memory."} if error or not result else result
-        notes, val = {"run_id": run.id}, {}
+        notes: dict[str, Any] = {"run_id": run.id}
+        val = {}
         if "failure" in result:
             state, notes["error"] = "FAIL", result["failure"]
             self.failures.append((InputError if result.get("exit_status") == 2 else RunError)(result["failure"]))
         elif result.get("complete"):
             last = (run.folder / STAGES).read_json()[-1]
-            state, val, notes["stage_key"] = "COMPLETE", kept_epoch(last["history"])["val"], last["key"]
-            self._keep_only_the_best({"val": val, "stage_key": last["key"]}, last["reused"])
+            state, val = "COMPLETE", kept_epoch(last["history"])["val"]
+            its_own = not last["reused"] and last["name"] not in self.common.upstream
+            notes["weights"] = last["key"] if its_own else None
+            self._keep_only_the_best({"val": val, **notes})
         else:
             state, val = "PRUNED", json.loads(result["val"])
             self.study.report(number, result["epoch"], val[self.common.metric])
@@ -79,13 +82,13 @@ class _AskAndTell(Searcher):
         metric = self.common.metric
         self.show(self.ended, f"best validation {metric} {self.best['val'][metric]:.3f}" if self.best else "")
 
-    def _keep_only_the_best(self, trial: dict[str, Any], reused: bool) -> None:
+    def _keep_only_the_best(self, trial: dict[str, Any]) -> None:
         """A thousand trials of a large model would fill the disk with weights that nothing will read."""
-        loser = None if reused else trial
+        loser: dict[str, Any] | None = trial
         if not self.best or merit(self.study.space, trial["val"]) > merit(self.study.space, self.best["val"]):
             loser, self.best = self.best, trial
-        if loser and loser["stage_key"] != self.best["stage_key"]:
-            stage_file(self.common.places, loser["stage_key"]).remove()
+        if loser and loser["weights"] not in (None, self.best["weights"]):
+            stage_file(self.common.places, loser["weights"]).remove()
 
     def save(self, checkpoint_path: str) -> None:
         """The study's database is the only state."""
@@ -95,10 +98,10 @@ class _AskAndTell(Searcher):
         return {}
 
 
-def search(study: Study, common: Common, journal: Journal, prefix: str, count: int, max_epochs: int) -> None:
+def search(study: Study, common: Common, journal: Journal, prefix: str, count: int) -> None:
     """Runs `count` more trials, each a run whose id is `prefix` and its number."""
     cluster.quieten("ray.tune", "ray.train")
-    placement = common.placement
+    placement, max_epochs = common.placement, common.max_epochs
     # An actor that hands its trials on must leave their resources free.
     resources = {"CPU": placement.cpus, "GPU": placement.gpus} if common.trains_in_actor else {"memory": 1e6}
     scratch = common.places.new_scratch()

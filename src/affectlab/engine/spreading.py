@@ -40,7 +40,7 @@ def spread(title: str, function: Callable[[Sequence[T]], R], items: Sequence[T],
             return _run(function, block)
 
     dataset: Any = ray.data.from_arrow([pa.table({"chunk": [pickle.dumps(part)]}) for part in parts])
-    options: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow", "num_cpus": 1}
+    options: dict[str, Any] = {"batch_size": 1, "batch_format": "pyarrow", "num_cpus": 1}
     if gpus:
         pool = ray.data.ActorPoolStrategy(size=min(gpus, len(parts)))
         dataset = dataset.map_batches(Worker, compute=pool, num_gpus=1, **options)

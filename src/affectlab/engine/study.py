@@ -42,6 +42,16 @@ def stored_notes(storage: optuna.storages.RDBStorage, name: str) -> dict[str, An
         return {}
 
 
+def forget_if_fruitless(storage: optuna.storages.RDBStorage, name: str) -> bool:
+    """Deletes a sweep's studies if no trial has a score, as after a mistake in its config, and says whether it did."""
+    if storage.get_n_trials(storage.get_study_id_from_name(name), (TrialState.COMPLETE, TrialState.PRUNED)):
+        return False
+    for study in optuna.get_all_study_names(storage):
+        if study.partition("/")[0] == name:
+            optuna.delete_study(study_name=study, storage=storage)
+    return True
+
+
 class Study:
     def __init__(self, storage: optuna.storages.RDBStorage, name: str, space: Space, seed: int) -> None:
         self.name, self.space, self.seed = name, space, seed

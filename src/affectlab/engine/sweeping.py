@@ -11,7 +11,7 @@ from affectlab.engine.launching import precompute, run_all
 from affectlab.engine.placement import place
 from affectlab.engine.plan import plan
 from affectlab.engine.preparation import FoldData, Prepared
-from affectlab.engine.study import Study, open_storage, stored_notes
+from affectlab.engine.study import Study, forget_if_fruitless, open_storage, stored_notes
 from affectlab.errors import InputError, RunError, some
 from affectlab.hashing import digest
 from affectlab.imports import importing
@@ -38,7 +38,11 @@ class Sweep:
             if key not in swept and key not in FREE_KEYS and not (key.startswith("data.") and key.endswith("path"))
         }
         if self._notes:
-            self._check_resumable()
+            self._check_not_running()
+            if forget_if_fruitless(self._storage, name):
+                self._notes = {}
+            else:
+                self._check_resumable()
 
     def run(self, journal: Journal, prepared: Prepared, trials: int, deployable: bool) -> tuple[Run, Run]:
         """Returns the sweep's own run and the winner's."""
@@ -69,7 +73,7 @@ class Sweep:
     def trials(self) -> list[dict[str, Any]]:
         several = len(self.studies) > 1
         return [
-            trial | ({"fold": fold} if several else {})
+            {name: value for name, value in trial.items() if name != "weights"} | ({"fold": fold} if several else {})
             for fold, study in enumerate(self.studies)
             for trial in study.trials()
         ]
@@ -95,8 +99,10 @@ class Sweep:
             precompute(first)
 
         max_epochs = max(job.steps[-1].schedule.epochs for job in (first, *others))
-        common = Common(self.places, self.recipe, data, together, self.space.metrics[0], self.space.prune)
-        search(study, common, journal, prefix, count, max_epochs)
+        upstream = frozenset(step.blueprint.stage.name for job in (first, *others) for step in job.steps[:-1])
+        metric, prune = self.space.metrics[0], self.space.prune
+        common = Common(self.places, self.recipe, data, together, metric, prune, max_epochs, upstream)
+        search(study, common, journal, prefix, count)
         return [stage_summary(stage) for stage in (run.folder / STAGES).read_json()] if shared.steps else []
 
     def _test_winner(self, journal: Journal, prepared: Prepared, deployable: bool) -> Run:
@@ -111,6 +117,11 @@ class Sweep:
         if winner := find_run(self.places, tested.get(identity, "")):
             return winner
         chosen = {"trial": numbers[0], "params": params[0]} if len(best) == 1 else {"trial": numbers, "params": params}
+        if earlier := len(set(tested.values())):
+            note = (
+                f"Test has been scored for {earlier} earlier winner(s) of this sweep. Do not choose among them by it."
+            )
+            prepared = replace(prepared, warnings=[*prepared.warnings, note])
         recipes = [self.recipe.with_values(values) for values in params]
         winner = run_experiment(
             journal, f"{self.name} winner", recipes, prepared, deployable, sweep=self.name, **chosen
@@ -131,6 +142,8 @@ class Sweep:
         before = {key: value for key, value in defaults.items() if key in self._config} | before
         if changed := sorted(key for key in before.keys() | self._config if before.get(key) != self._config.get(key)):
             raise self._changed(some((f"{key}={before.get(key)}" for key in changed), 3))
+
+    def _check_not_running(self) -> None:
         run = find_run(self.places, self._notes["run_id"])
         if run and run.record["status"] == "RUNNING" and liveness.is_alive(self.places.active / run.record["owner"]):
             raise InputError(

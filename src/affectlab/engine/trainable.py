@@ -45,7 +45,7 @@ class Trial(tune.Trainable):
         if common.trains_in_actor or common.placement.workers > 1:
             yield from reports(*arguments)
             return
-        task = _in_a_task.options(num_cpus=common.placement.cpus).remote(*arguments)
+        task: Any = _in_a_task.options(num_cpus=common.placement.cpus).remote(*arguments)
         try:
             for report in task:
                 yield ray.get(report)

@@ -35,6 +35,8 @@ class Common:
     placement: Placement
     metric: str
     prune: bool
+    max_epochs: int
+    upstream: frozenset[str]  # the stages that some trial builds on
 
     @property
     def trains_in_actor(self) -> bool:

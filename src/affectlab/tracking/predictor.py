@@ -15,7 +15,7 @@ from affectlab.training.assembly import assemble
 from affectlab.training.backbones import Backbones
 from affectlab.training.inference import predict
 from affectlab.training.network import Network, copy_of, freeze, load_weights, weights
-from affectlab.training.team import Team, default_device
+from affectlab.training.team import Team, device_for
 
 Arrays = Mapping[str, NDArray[Any]]  # one recording's samples, by input
 
@@ -37,7 +37,7 @@ class Predictor:
             load_weights(network, load_file((bundle.folder / WEIGHTS).local()), frozen=True)
         except (OSError, ValueError, SafetensorError) as error:
             raise InputError(f"The weights in {bundle.folder} cannot be loaded: {error}. Copy them again.") from error
-        self.team = Team(device=default_device())
+        self.team = Team(device=device_for())
         self.network = network.to(self.team.device)
 
     def outputs(self, recordings: Sequence[Arrays]) -> list[NDArray[np.float32]]:

@@ -16,6 +16,7 @@ RECORD = "run.json"  # written by the driver alone
 STAGES = "stages.json"  # every epoch so far, written by the leading worker
 SCORES = "scores.json"  # passes from the leading worker to the driver
 SKIPPED = "skipped.json"
+SPLIT = "split.parquet"
 PREDICTIONS = "predictions.parquet"
 BUNDLE = "bundle"
 MIRROR = "mlflow.json"  # how far MLflow has caught up

@@ -18,10 +18,15 @@ class ImageTrunk(Trunk):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, model: Any, reads: str = "image") -> None:
-        super().__init__(reads)
-        self.model: nn.Module = model.to(memory_format=torch.channels_last)
-        self.width: int = model.head_hidden_size
+    def __init__(self, name: str, size: int, pretrained: bool, reads: str = "image") -> None:
+        super().__init__(reads, f"{name} (timm {timm.__version__})")
+        try:
+            model = _create(name, size, pretrained).to(memory_format=torch.channels_last)
+            with torch.no_grad():  # only running a model tells its width for certain
+                self.width: int = model.eval()(torch.zeros(1, 3, size, size)).shape[1]
+        except (AssertionError, RuntimeError, TypeError) as error:
+            raise InputError(f"{name} does not take {size}-pixel images ({error}). Change data.image_size.") from error
+        self.model: nn.Module = model.train()
         self.register_buffer("mean", 255 * torch.tensor(model.pretrained_cfg["mean"]).view(-1, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(model.pretrained_cfg["std"]).view(-1, 1, 1))
 
@@ -39,17 +44,17 @@ class Backbones:
 
     def image(self, name: str, size: int, *, pretrained: bool, frozen: bool) -> ImageTrunk:
         if not frozen:
-            return ImageTrunk(_create(name, size, pretrained and self.download))
+            return ImageTrunk(name, size, pretrained and self.download)
         if (name, size, pretrained) not in self._frozen:
             # Whether this trunk was made just now or earlier must not change what the caller draws next.
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(0)
-                trunk = freeze(ImageTrunk(_create(name, size, pretrained and self.download)))
+                trunk = freeze(ImageTrunk(name, size, pretrained and self.download))
             self._frozen = dict(list(self._frozen.items())[-2:]) | {(name, size, pretrained): trunk}
         return self._frozen[name, size, pretrained]
 
 
-def _create(name: str, size: int, pretrained: bool) -> nn.Module:
+def _create(name: str, size: int, pretrained: bool) -> Any:
     if not timm.is_model(name):
         raise InputError(f"model.backbone: timm has no model {name}. {suggestion(name, timm.list_models())}")
     try:
@@ -58,7 +63,7 @@ def _create(name: str, size: int, pretrained: bool) -> nn.Module:
         tagged = timm.list_pretrained(f"{name.partition('.')[0]}.*")
         raise InputError(f"model.backbone: timm has no weights called {name}. {suggestion(name, tagged)}") from error
     options: dict[str, Any] = {"num_classes": 0}
-    if described and described.fixed_input_size:
+    if described and described.fixed_input_size and described.input_size[-1] != size:
         options["img_size"] = size
     if pretrained and described and described.hf_hub_id:
         # Weights that are already here are used without asking the hub, which a compute node may not reach.
@@ -68,7 +73,7 @@ def _create(name: str, size: int, pretrained: bool) -> nn.Module:
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
     except Exception as error:  # the hub's client raises errors of several libraries
-        if not pretrained:
+        if not pretrained or isinstance(error, AssertionError | TypeError):
             raise
         raise InputError(
             f"The pretrained weights of {name} cannot be had ({str(error).strip().splitlines()[0]}). Check the name "

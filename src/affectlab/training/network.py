@@ -71,9 +71,9 @@ class Network(nn.Module):
 class Trunk(nn.Module):
     """The part of a model that reads one input. A frozen trunk runs once for each sample, and is then looked up."""
 
-    def __init__(self, reads: str) -> None:
+    def __init__(self, reads: str, title: str) -> None:
         super().__init__()
-        self.reads = reads
+        self.reads, self.title = reads, title
         self._fingerprint = ""
 
     def encode(self, samples: Tensor) -> Tensor:
@@ -90,7 +90,7 @@ class Trunk(nn.Module):
     def fingerprint(self) -> str:
         """A hash of the code, layers and weights. Only a frozen trunk's stays true."""
         if not self._fingerprint:
-            described = f"{self.reads} {code_version(type(self).__module__)} {torch.__version__} {self}"
+            described = f"{self.reads} {self.title} {code_version(type(self).__module__)} {torch.__version__} {self}"
             tensors = (tensor.cpu().contiguous().reshape(-1) for tensor in self.state_dict().values())
             weights = (tensor.view(torch.uint8).numpy().data for tensor in tensors)
             self._fingerprint = digest_bytes([described.encode(), *weights])

@@ -38,5 +38,8 @@ class Team:
                 distributed.broadcast(tensor, src=0)
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+def device_for(wanted: str = "cuda") -> torch.device:
+    """The CPU, unless a GPU is wanted and this process can see one."""
+    if wanted == "cuda" and torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("cpu")
