@@ -59,15 +59,15 @@ def runs(result: Result) -> None:
         line("There are no runs yet.")
         next_step("demo")
         return
-    rows = []
     for run in result["runs"]:
-        val, test = ((run["metrics"] or {}).get(side, {}) for side in ("val", "test"))
-        metric = next(iter(val), "")
-        baseline = (run["baseline"] or {}).get("test", {}).get(metric)
-        status = (run["state"] or run["status"]).lower()
-        about = run["error"] or (_settings(run["params"]) if run["kind"] == "trial" else run["protocol"])
-        rows.append([run["run_id"], run["name"], status, metric, val.get(metric), test.get(metric), baseline, about])
-    table(["run", "name", "status", "metric", "val", "test", "baseline", "about"], rows)
+        line(f"{run['run_id']}  {(run['state'] or run['status']).lower():8}  {run['name']}", "bold")
+        sides = run["metrics"] or {}
+        if metric := next(iter(sides.get("val", {})), None):
+            each = {side: values[metric] for side, values in sides.items()}
+            each |= {"baseline": run["baseline"]["test"][metric]} if run["baseline"] else {}
+            line(f"  {metric}: {_settings(each)}")
+        if about := run["error"] or (_settings(run["params"]) if run["kind"] == "trial" else run["protocol"]):
+            line(f"  {about}", "dim")
     next_step("dashboard")
 
 

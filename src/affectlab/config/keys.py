@@ -95,18 +95,18 @@ def _walk(schema: type[Section], key: str) -> tuple[list[str], Any]:
 
 
 def _nearest(schema: type[Section], reached: Any, steps: list[str], key: str) -> str:
-    beside = list(_known_keys(reached, ".".join(steps)))
+    beside = list(known_keys(reached, ".".join(steps)))
     last = key.rpartition(".")[2]
-    elsewhere = [known for known in _known_keys(schema, "") if known.rpartition(".")[2] == last]
+    elsewhere = [known for known in known_keys(schema) if known.rpartition(".")[2] == last]
     return f"Did you mean {elsewhere[0]}?" if elsewhere else suggestion(key, beside)
 
 
-def _known_keys(annotation: Any, key: str) -> Iterator[str]:
+def known_keys(annotation: Any, key: str = "") -> Iterator[str]:
     if not _is_section(annotation):
         yield key
         return
     for name, field in annotation.model_fields.items():
-        yield from _known_keys(field.annotation, f"{key}.{name}".lstrip("."))
+        yield from known_keys(field.annotation, f"{key}.{name}".lstrip("."))
 
 
 def _is_section(annotation: Any) -> TypeGuard[type[Section]]:

@@ -8,16 +8,17 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affectlab.places import Places
-from affectlab.storage import Location
+from affectlab.storage import Location, infos
 
 FORMAT = 1
 SHARD_BYTES = 64 << 20
+MARK_SECONDS = 3600
 
 
 class Entry(NamedTuple):
@@ -44,14 +45,25 @@ class Shelf:
 
     def __init__(self, folder: Location, about: str) -> None:
         self.folder, self.about = folder, about
-        self.entries: dict[str, Entry] = {}
+        self._entries: dict[str, Entry] = {}
         self._indexes: dict[str, dict[str, Any]] = {}
         self._arrays: dict[str, NDArray[Any]] = {}
         self._marked_used = 0.0
 
     def missing(self, keys: Iterable[str]) -> list[str]:
-        self.refreshed()
-        return [key for key in dict.fromkeys(keys) if key not in self.entries]
+        """Lists the folder only if the shards that are known to hold these keys do not settle it."""
+        wanted = dict.fromkeys(keys)
+        shards = {self._entries[key].shard for key in wanted if key in self._entries}
+        sizes = {file.name: info.size for file, info in infos(self.folder / f"{name}.bin" for name in shards).items()}
+        intact = all(sizes[f"{name}.bin"] == self._indexes[name]["bytes"] for name in shards)
+        if not intact or not wanted.keys() <= self._entries.keys() or time.time() - self._marked_used > MARK_SECONDS:
+            self._refresh()
+        return [key for key in wanted if key not in self._entries]
+
+    def find(self, keys: Sequence[str]) -> dict[str, Entry]:
+        """The entries of those keys that have one."""
+        self.missing(keys)
+        return {key: self._entries[key] for key in keys if key in self._entries}
 
     def add(self, computed: Iterable[tuple[str, str, NDArray[Any]]]) -> None:
         """Stores each (key, content hash, samples)."""
@@ -68,8 +80,7 @@ class Shelf:
 
     def reader(self, keys: Sequence[str], windows: Iterable[int]) -> Callable[[NDArray[np.int64]], NDArray[Any]]:
         """Row `i` is sample `windows[i]` of `keys[i]`. Only rows that are read need to be on the shelf."""
-        self.refreshed()
-        entries, offsets = self.entries, list(windows)
+        entries, offsets = self.find(keys), list(windows)
 
         def sample(row: int) -> NDArray[Any]:
             entry = entries[keys[row]]
@@ -93,18 +104,17 @@ class Shelf:
         lengths = [len(array) for array in arrays]
         (self.folder / f"{name}.json").write_json(index | {"keys": keys, "contents": contents, "lengths": lengths})
 
-    def refreshed(self) -> Self:
+    def _refresh(self) -> None:
         """Takes in what other processes have added or removed."""
         sizes = {info.base_name: info.size for info in self.folder.listing()}
         if any(sizes.get(f"{shard}.bin") != index["bytes"] for shard, index in self._indexes.items()):
-            self.entries, self._indexes, self._arrays = {}, {}, {}
+            self._entries, self._indexes, self._arrays = {}, {}, {}
         for shard in (name.removesuffix(".bin") for name in sizes if name.endswith(".bin")):
             if shard not in self._indexes and f"{shard}.json" in sizes:
                 self._read_index(shard, sizes[f"{shard}.bin"])
-        if "about.json" not in sizes or time.time() - self._marked_used > 3600:
+        if "about.json" not in sizes or time.time() - self._marked_used > MARK_SECONDS:
             (self.folder / "about.json").write_json({"about": self.about})  # its age tells `cache prune` the last use
             self._marked_used = time.time()
-        return self
 
     def _read_index(self, shard: str, size: int) -> None:
         try:
@@ -116,7 +126,7 @@ class Shelf:
             for key, content, length in zip(
                 index.pop("keys"), index.pop("contents"), index.pop("lengths"), strict=True
             ):
-                self.entries.setdefault(key, Entry(shard, first, length, content))
+                self._entries.setdefault(key, Entry(shard, first, length, content))
                 first += length
             self._indexes[shard] = index
 

@@ -4,7 +4,9 @@ import atexit
 import logging
 import os
 import secrets
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -85,6 +87,7 @@ def _start_local(level: int) -> None:
     # has no setting against that. Both patches fail, and so nothing starts, on a Ray that lacks these names.
     try:
         with (
+            _interrupt_deferred(),
             patch("ray._private.node.Node.start_api_server"),
             patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # in case ray was imported before we ran
             patch("ray._private.node.Node.start_monitor"),  # one node has nothing to autoscale
@@ -93,6 +96,22 @@ def _start_local(level: int) -> None:
             ray.init("local", include_dashboard=False, log_to_driver=verbose(), logging_level=level)
     finally:
         _our_processes.extend(set(psutil.Process().children()) - before)
+
+
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Ray can crash if it is interrupted while it starts, which takes a second or two."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, frame: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if received:
+            signal.raise_signal(signal.SIGINT)
 
 
 def disconnect() -> None:

@@ -111,8 +111,8 @@ def _decode_again(places: Places, decoder: Decoder, files: Sequence[File]) -> No
 
 def _encode(places: Places, decoder: Decoder, trunk: Trunk, files: Sequence[File], device: torch.device) -> None:
     _decode_again(places, decoder, undecoded(places, decoder, files))
-    decoded = decoded_shelf(places, decoder).refreshed()
-    entries = [decoded.entries[file.key] for file in files]
+    decoded = decoded_shelf(places, decoder)
+    entries = list(decoded.find([file.key for file in files]).values())
     keys = [file.key for file, entry in zip(files, entries, strict=True) for _ in range(entry.length)]
     read = decoded.reader(keys, (window for entry in entries for window in range(entry.length)))
     outputs = apply(trunk.to(device), lambda rows: {trunk.reads: read(rows)}, np.arange(len(keys)), device)

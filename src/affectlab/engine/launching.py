@@ -108,7 +108,8 @@ def _progress(job: Job) -> tuple[int, str]:
             epoch, metric = stage["history"][-1], str(step.schedule.monitor)
             done += max(stage["epochs"], 1) if epoch["last"] else epoch["number"]
             score = f", validation {metric} {epoch['val'][metric]:.3f}" if epoch["val"] else ""
-            note = f"{stage['name']}: " + ("from the cache" if stage["reused"] else f"epoch {epoch['number']}{score}")
+            done_now = f"epoch {epoch['number']}" if epoch["number"] else "nothing to fit"
+            note = f"{stage['name']}: " + ("from the cache" if stage["reused"] else f"{done_now}{score}")
     return done, note
 
 

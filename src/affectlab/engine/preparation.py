@@ -185,7 +185,7 @@ def _decode(
     check_room(places, decoder, missing)
     for more in spread("Decoding", partial(decode_files, places, decoder), missing):
         reasons |= more
-    entries = decoded_shelf(places, decoder).refreshed().entries
+    entries = decoded_shelf(places, decoder).find([file.key for file in files])
     return {file.key: reasons.get(file.key) or entries[file.key] for file in files}
 
 

@@ -37,7 +37,7 @@ def open_model(places: Places, model: str | os.PathLike[str]) -> Bundle:
     if not NAME.fullmatch(name) or (folder / DESCRIPTION).is_file():
         if not (folder / DESCRIPTION).is_file():
             raise InputError(f"{model} is not a registered name, a run id or a bundle folder. See `affectlab runs`.")
-        return Bundle.open(folder)
+        return Bundle.open(folder, folder.name)
     with connected(places) as client:
         return _bundle(client, places, _version(client, name, alias or "champion"))
 
