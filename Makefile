@@ -23,6 +23,7 @@ lint: $(READY)
 
 bench: $(READY) $(LUDWIG)/.ready
 	$(BIN)/python benchmarks/reference_sweep.py "$(or $(CIFAR),$(error Set CIFAR to a folder of CIFAR-10 images))" --ludwig $(LUDWIG)/bin/python
+	$(BIN)/python benchmarks/bioart_step.py
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,19 +1,25 @@
 """The routes. Uploads are decoded in memory, before batching, so a broken one cannot spoil its batch."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, HTTPException, Request
 from ray import serve
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartParser
 
-from affectlab.errors import UnreadableError, some, suggestion
+from affectlab.datasets.recordings import Recording, Skipped
+from affectlab.engine.decoding import decode_recording
+from affectlab.errors import InputError, some, suggestion
+from affectlab.media import Upload, span_of
 from affectlab.tracking.predictor import Arrays, Predictor
 
 from .guards import MAX_UPLOAD_BYTES, Guard
+
+T = TypeVar("T")
 
 MAX_BATCH = 32
 
@@ -23,17 +29,26 @@ MultiPartParser.spool_max_size = MAX_UPLOAD_BYTES  # an upload may be a face: it
 class Model:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
+        self._turns = ThreadPoolExecutor(1)
 
         # No wait: a lone request goes at once, and those that arrive meanwhile make up the next batch.
         @serve.batch(max_batch_size=MAX_BATCH, batch_wait_timeout_s=0)
         async def outputs(recordings: list[Arrays]) -> list[Any]:
-            return await asyncio.to_thread(predictor.outputs, recordings)
+            return await self._in_turn(predictor.outputs, recordings)
 
         self._outputs = outputs
 
     async def predict(self, request: Request) -> dict[str, Any]:
-        arrays = {name: await self._decoded(name, content) for name, content in (await self._files(request)).items()}
-        return self.predictor.answer(await self._outputs(arrays))
+        windows, arrays = await self._sample(request)
+        return self.predictor.answer(await self._outputs(arrays), windows)
+
+    async def explain(self, request: Request, window: int) -> dict[str, Any]:
+        if not self.predictor.bundle.recipe.workload.explain:
+            raise HTTPException(404, "This model's workload has no explanation. Use /predict.")
+        windows, arrays = await self._sample(request)
+        if not 0 <= window < len(windows):
+            raise HTTPException(422, f"The sample has {len(windows)} windows, counted from 0. Lower `window`.")
+        return await self._in_turn(self.predictor.explain, arrays, windows, window)
 
     def described(self, name: str) -> dict[str, Any]:
         bundle = self.predictor.bundle
@@ -41,7 +56,14 @@ class Model:
         about = {"name": name, "inputs": bundle.inputs, "task": bundle.target.task, "protocol": bundle.protocol}
         return bundle.identity | about | outputs
 
-    async def _files(self, request: Request) -> dict[str, bytes]:
+    async def _sample(self, request: Request) -> tuple[tuple[int, ...], Arrays]:
+        recording = Recording("", await self._uploads(request))  # type: ignore[arg-type]
+        outcome, arrays = await asyncio.to_thread(decode_recording, self.predictor.decoders, recording)
+        if isinstance(outcome, Skipped):
+            raise HTTPException(422, f"The {outcome.path} cannot be used: {outcome.reason}.")
+        return outcome.windows, arrays
+
+    async def _uploads(self, request: Request) -> dict[str, Upload]:
         inputs = self.predictor.bundle.inputs
         example = "curl " + " ".join(f"-F {name}=@FILE" for name in inputs)
         if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -51,13 +73,15 @@ class Model:
             if sorted(name for name, _ in uploads) != sorted(inputs):
                 sent = some(name for name, _ in uploads) or "none"
                 raise HTTPException(422, f"Upload one file each as {some(inputs)}, as `{example}` does. It got {sent}.")
-            return {name: await upload.read() for name, upload in uploads}
+            fields = {name: value for name, value in form.items() if isinstance(value, str)}
+            try:
+                return {name: Upload(await file.read(), span_of(fields, name), name) for name, file in uploads}
+            except InputError as error:
+                raise HTTPException(422, str(error)) from error
 
-    async def _decoded(self, name: str, content: bytes) -> Any:
-        try:
-            return await asyncio.to_thread(self.predictor.decoders[name], content)
-        except UnreadableError as error:
-            raise HTTPException(422, f"The {name} cannot be read: {error}.") from error
+    async def _in_turn(self, function: Callable[..., T], *arguments: Any) -> T:
+        """The network runs one thing at a time: an explanation hooks into it."""
+        return await asyncio.get_running_loop().run_in_executor(self._turns, function, *arguments)
 
 
 def build_api(models: Mapping[str, Model], token_hash: bytes | None) -> FastAPI:
@@ -75,11 +99,19 @@ def build_api(models: Mapping[str, Model], token_hash: bytes | None) -> FastAPI:
         """Each model with its version, inputs and classes."""
         return {"models": [model.described(name) for name, model in models.items()]}
 
-    @api.post("/models/{name}/predict", openapi_extra={"requestBody": body})
-    async def predict(name: str, request: Request) -> dict[str, Any]:
-        """Takes one uploaded file for each of the model's inputs."""
+    def model_called(name: str) -> Model:
         if name not in models:
             raise HTTPException(404, f"No model called {name[:100]} is served. {suggestion(name[:100], models)}")
-        return await models[name].predict(request)
+        return models[name]
+
+    @api.post("/models/{name}/predict", openapi_extra={"requestBody": body})
+    async def predict(name: str, request: Request) -> dict[str, Any]:
+        """Takes one uploaded file for each input and, for signals, optional `start` and `end` seconds."""
+        return await model_called(name).predict(request)
+
+    @api.post("/models/{name}/explain", openapi_extra={"requestBody": body})
+    async def explain(name: str, request: Request, window: int = 0) -> dict[str, Any]:
+        """Takes the same, and gives the numbers of the explanation of one window."""
+        return await model_called(name).explain(request, window)
 
     return api

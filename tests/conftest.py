@@ -66,3 +66,8 @@ def samples():
     if not os.environ.get("AFFECTLAB_SAMPLES"):
         pytest.skip("AFFECTLAB_SAMPLES does not name a folder of real samples")
     return Path(os.environ["AFFECTLAB_SAMPLES"])
+
+
+@pytest.fixture(scope="session")
+def viewings(tmp_path_factory):
+    return Path(affectlab.synth("bioart", tmp_path_factory.mktemp("viewings"))["path"])

@@ -94,3 +94,29 @@ def cli_json(*arguments):
     process = cli(*arguments, "--json")
     assert process.returncode == 0, process.stderr
     return json.loads(process.stdout)
+
+
+def waves(seconds, sfreq, hertz=(10, 14, 21)):
+    """One channel for each frequency, in microvolts."""
+    time = np.arange(round(seconds * sfreq)) / sfreq
+    return 20 * np.sin(2 * np.pi * np.array(hertz)[:, None] * time + 0.3)
+
+
+def raw_of(microvolts, sfreq, names=("Fp1", "Cz", "O2"), types="eeg"):
+    import mne
+
+    return mne.io.RawArray(microvolts * 1e-6, mne.create_info(list(names), sfreq, types), verbose="error")
+
+
+def write_bdf(file, channels, sfreq):
+    """`channels` maps a name to its unit and its whole numbers, which are stored as they are."""
+    count, seconds = len(channels), len(next(iter(channels.values()))[1]) // sfreq
+    fields = [(16, channels), (80, [""] * count), (8, [unit for unit, _ in channels.values()])]
+    fields += [(8, [limit] * count) for limit in (-(2**23), 2**23 - 1) * 2]
+    fields += [(80, [""] * count), (8, [sfreq] * count), (32, [""] * count)]
+    header = f"{'':160}01.01.2000.00.00{256 * (count + 1):<8}{'24BIT':44}{seconds:<8}{1:<8}{count:<4}"
+    header += "".join(f"{cell:<{width}}" for width, cells in fields for cell in cells)
+    records = np.array([values for _, values in channels.values()], "<i4").reshape(count, seconds, sfreq)
+    samples = np.ascontiguousarray(records.transpose(1, 0, 2)).reshape(-1, 1).view(np.uint8)[:, :3]
+    file.write_bytes(b"\xffBIOSEMI" + header.encode() + samples.tobytes())
+    return file

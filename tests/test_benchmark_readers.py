@@ -15,7 +15,6 @@ from scipy.io import savemat
 from affectlab import InputError
 from affectlab.datasets.labels import label
 from affectlab.datasets.reading import read_dataset
-from affectlab.engine.decoding import decode
 from affectlab.media.image import ImageDecoder
 from support import data_config, encoded
 
@@ -77,7 +76,7 @@ def test_cifar_gives_its_pixels_labels_and_split(tmp_path, write, packed):
     result, labels = rows(path)
     assert labels == ["frog", "cat", "dog", "frog"] * 2
     assert [one.split for one in result.dataset.recordings] == ["train"] * 4 + ["test"] * 4
-    decoded = [decode(ImageDecoder(32), one.sources["image"])[1][0] for one in result.dataset.recordings]
+    decoded = [ImageDecoder(32)(one.sources["image"]).samples[0] for one in result.dataset.recordings]
     np.testing.assert_array_equal(decoded, [*IMAGES, *IMAGES])
 
 

@@ -8,12 +8,16 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from affectlab.errors import UnreadableError
+from affectlab.media import Upload
 from affectlab.media.image import ImageDecoder
 from support import encoded, picture
 
-decode = ImageDecoder(32)
 RAMP = np.tile(np.linspace(0, 255, 32).astype(np.uint8), (32, 1))
 GREY = Image.fromarray(RAMP)
+
+
+def decode(content):
+    return ImageDecoder(32)(Upload(content)).samples
 
 
 def turned():

@@ -15,12 +15,15 @@ from affectlab.training.metrics import score
 def test_classification_agrees_with_scikit_learn(seed, classes, rows):
     random = np.random.default_rng(seed)
     labels, outputs = random.integers(0, classes, rows), special.log_softmax(random.normal(size=(rows, classes)), 1)
-    predicted = outputs.argmax(1)
+    predicted, occurring = outputs.argmax(1), set(labels)
+    areas = [metrics.roc_auc_score(labels == one, outputs[:, one]) for one in occurring if len(occurring) > 1]
     assert score(Target("classification", tuple("abcdefg"[:classes])), labels, outputs) == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(labels, predicted),
             "uar": metrics.balanced_accuracy_score(labels, predicted),
             "macro_f1": metrics.f1_score(labels, predicted, average="macro"),
+            "kappa": np.nan_to_num(metrics.cohen_kappa_score(labels, predicted)),
+            "auc": np.mean(areas) if areas else 0.5,
             "loss": metrics.log_loss(labels, np.exp(outputs), labels=range(classes)),
         }
     )

@@ -71,7 +71,7 @@ def endless():
         ({"json": {"image": "a.png"}}, 415, "multipart"),
         ({"files": {"picture": b"x"}}, 422, "as image"),
         ({"files": {"image": (None, "a.png")}}, 422, "as image"),
-        ({"files": {"image": b""}}, 422, "not an image"),
+        ({"files": {"image": b""}}, 422, "image cannot be used"),
         ({"headers": TOKEN | {"Content-Type": "multipart/form-data; boundary=x"}, "data": b"junk"}, 400, "multipart"),
         ({"headers": TOKEN | {"Content-Type": "multipart/form-data; boundary=x"}, "data": endless()}, 413, "64 MiB"),
     ],

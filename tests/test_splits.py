@@ -24,7 +24,7 @@ def viewings(subjects=8, stimuli=12, classes=3):
 
 def drawn(recordings, windows=1, personal=False, official=False, **values):
     config, dataset = data_config(**values), Dataset("study", "manifest", recordings, official_split=official)
-    samples = Samples.of(label(dataset, config), np.full(len(recordings), windows))
+    samples = Samples.of(label(dataset, config), [range(windows)] * len(recordings))
     return samples, split(samples, dataset, config, personal)
 
 

@@ -24,7 +24,8 @@ def test_an_unfrozen_step_on_two_workers_has_the_gradients_of_one(workload, tmp_
     data = affectlab.synth(workload, tmp_path / "data")["settings"]
     recipe = load_recipe(f"{workload}/quick", [data, unfrozen, {"train.workers": 2, "train.cpus": 0.5}])
     places = Places.from_environment()
-    job = plan(places, recipe, preparation.prepare(places, preparation.read(recipe)).folds[0], "cpu", places.runs)
+    data = preparation.read(recipe)
+    job = plan(places, data.recipe, preparation.prepare(places, data).folds[0], "cpu", places.runs)
 
     def compare(team):
         import torch
@@ -39,14 +40,16 @@ def test_an_unfrozen_step_on_two_workers_has_the_gradients_of_one(workload, tmp_
 
         built, errors = {}, {}
         for step in job.steps:
-            stage, rows = step.blueprint.stage, step.rows.train[:7]  # odd, so the workers' slices differ in size
+            stage, rows = step.blueprint.stage, step.rows.train[::11][:7]  # odd, so the workers' slices differ in size
             upstream = {name: freeze(built[name]) for name in stage.upstream}
             gradients = []
             for members in (Team(), team):
                 # In eval mode dropout is off and BatchNorm uses fixed statistics.
                 network = built[stage.name] = assemble(stage, step.blueprint.target, upstream, Backbones(), 0).eval()
                 read = features.reader(job, step, network, rows, team)
-                feed = batches.Feed(read, step.corpus.samples.labels, rows, rows[:0])
+                feed = batches.Feed(
+                    read, step.corpus.samples.labels, rows, rows[:0], stimuli=step.corpus.samples.recording % 3
+                )
                 stepper = Stepper(network, feed, step.schedule, 0, members)
                 (part,) = batches.plan(rows, 7, 0, 1, members)
                 stepper.backward(next(batches.load(read, [part.rows], members.device)), part)

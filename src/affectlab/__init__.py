@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from affectlab.commands.dashboard import dashboard
     from affectlab.commands.demo import demo
     from affectlab.commands.evaluate import evaluate
+    from affectlab.commands.explain import explain
     from affectlab.commands.inspect import inspect
     from affectlab.commands.predict import predict
     from affectlab.commands.promote import promote
@@ -32,6 +33,7 @@ __all__ = [
     "dashboard",
     "demo",
     "evaluate",
+    "explain",
     "inspect",
     "predict",
     "promote",

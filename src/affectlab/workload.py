@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
@@ -29,6 +29,7 @@ class Stage:
     settings: Section  # all of the config that the model may see, and so all that its cache key hashes
     dataset: str = MAIN
     upstream: tuple[str, ...] = ()  # earlier stages, which the model receives trained and frozen
+    inputs: tuple[str, ...] = ()  # those that the model reads, where that is not all of the workload's
     augment: bool = False
     held_out: float = 0.0  # cuts the training rows in two, so that a stage can fit on rows that its upstream never saw
     side: Literal["kept", "held_out"] = "kept"
@@ -49,6 +50,9 @@ class Workload(Generic[C]):
     synthesize: str  # "module:callable", called with a folder and a seed; returns the config keys that use the data
     datasets: Callable[[C], Mapping[str, DataConfig]] = _main_dataset
     per_class: Mapping[str, str] = field(default_factory=dict)  # config key -> the dataset whose classes it maps
+    usable: Callable[[C], Sequence[str]] | None = None  # where the dataset decides `data.inputs`: the candidates
+    stimulus: str | None = None  # the input that is what a viewer was shown, and so may repeat across a split
+    explain: str | None = None  # a module with `explain`, `summarise`, `draw` and `draw_summary`
     demo: tuple[str, str] | None = None  # a recipe and a search space that need no download
 
 

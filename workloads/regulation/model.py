@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from affectlab.config.schema import Section
 from affectlab.target import Target
-from affectlab.training.network import Batch, Draw, Network, Outputs, Parts, TaskLoss
+from affectlab.training.network import Batch, Draw, Network, Outputs, Parts
+from affectlab.training.objective import Objective
 
 from .augmentation import rotate_and_flip
 from .config import EncoderSettings, GateSettings
@@ -89,11 +90,11 @@ class RegulatedClassifier(ImageNetwork):
         weights = self.regulation(self.emotional(batch)["scores"])
         return {"scores": mix(self.target, weights, plain, influenced), "plain": plain, "influenced": influenced}
 
-    def loss(self, outputs: Outputs, task_loss: TaskLoss) -> Tensor:
+    def loss(self, outputs: Outputs, objective: Objective) -> Tensor:
         return (
-            self.loss_weights.regulated * task_loss(outputs["scores"])
-            + self.loss_weights.plain * task_loss(outputs["plain"])
-            + self.loss_weights.influenced * task_loss(outputs["influenced"])
+            self.loss_weights.regulated * objective.task(outputs["scores"])
+            + self.loss_weights.plain * objective.task(outputs["plain"])
+            + self.loss_weights.influenced * objective.task(outputs["influenced"])
         )
 
     def learned(self) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """The commands' arguments. Each calls the function of the same name in `affectlab`."""
 
 import os
-from typing import Annotated
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -29,6 +31,7 @@ Settings = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="
 Recipe = Annotated[str, Argument(help="WORKLOAD/RECIPE, or a YAML file.")]
 Model = Annotated[str, Argument(help="A registered name, NAME@alias, a run id or a bundle folder.")]
 Dataset = Annotated[str, Argument(help="A manifest, a folder of class folders, or a benchmark as downloaded.")]
+What = Annotated[list[str], Argument(metavar="INPUT=FILE... | PATH", help="image=cat.jpg, or a dataset.")]
 Register = Annotated[
     str | None, Option(metavar="NAME", help="Register the model: champion of a new name, else candidate.")
 ]
@@ -120,7 +123,7 @@ def evaluate(
 @app.command()
 def predict(
     model: Model,
-    what: Annotated[list[str], Argument(metavar="INPUT=FILE... | PATH", help="image=cat.jpg, or a dataset.")],
+    what: What,
     out: Annotated[
         str | None, Option(metavar="FILE", help="A .csv or .parquet file for a dataset's predictions.")
     ] = None,
@@ -130,23 +133,50 @@ def predict(
     """Predict one sample, or every recording of a dataset."""
 
     def call() -> object:
-        from affectlab.media import INPUTS
-
-        pairs = [argument.partition("=") for argument in what]
-        inputs = {name: file for name, equals, file in pairs if equals and name in INPUTS}
-        settings = [f"{name}={value}" for name, equals, value in pairs if equals and name.startswith("data.")]
-        paths = [
-            one
-            for one, (name, equals, _) in zip(what, pairs, strict=True)
-            if one not in settings and not (equals and name in inputs)
-        ]
-        if len(paths) > 1 or (inputs and settings):
-            raise InputError(
-                "Give either one sample's files, as in image=cat.jpg, or one dataset with its data.* keys."
-            )
-        return affectlab.predict(model, paths[0] if paths else None, settings, out=out, **inputs)
+        path, settings, inputs = _sample_or_dataset(what)
+        return affectlab.predict(model, path, settings, out=out, **inputs)
 
     run("predict", json, call)
+
+
+@app.command()
+def explain(
+    model: Model,
+    what: What,
+    out: Annotated[str | None, Option(metavar="FILE", help="The figure. By default a new explanation*.png.")] = None,
+    window: Annotated[int, Option(help="Which window of one sample, from 0.")] = 0,
+    samples: Annotated[int, Option(help="How many recordings of a dataset.")] = 30,
+    mask: Annotated[str | None, Option(metavar="FILE", help="An image, white where the artwork matters.")] = None,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Show where a model looked, for one sample or as statistics over a dataset."""
+
+    def call() -> object:
+        path, settings, inputs = _sample_or_dataset(what)
+        names = (f"explanation{f'-{number}' if number > 1 else ''}.png" for number in count(1))
+        figure = out or next(name for name in names if not Path(name).exists())
+        return affectlab.explain(model, path, settings, out=figure, window=window, samples=samples, mask=mask, **inputs)
+
+    run("explain", json, call)
+
+
+def _sample_or_dataset(arguments: list[str]) -> tuple[str | None, list[str], dict[str, Any]]:
+    """A dataset's path with its `data.*` settings, or one sample's files and times."""
+    from affectlab.media import INPUTS
+
+    paths: list[str] = []
+    settings: list[str] = []
+    inputs = {}
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if equals and (name.removesuffix("_offset") in INPUTS or name in ("start", "end")):
+            inputs[name] = value
+        else:
+            (settings if equals and name.startswith("data.") else paths).append(argument)
+    if len(paths) > 1 or (inputs and settings):
+        raise InputError("Give either one sample's files, as in image=cat.jpg, or one dataset with its data.* keys.")
+    return paths[0] if paths else None, settings, inputs
 
 
 @app.command()

@@ -26,6 +26,15 @@ def synth(result: Result) -> None:
 
 def inspect(result: Result) -> None:
     line(f"{result['path']} ({result['format']})", "bold")
+    if result["format"] == "signal":
+        _signal(result)
+        return
+    if settings := result["settings"]:
+        line(
+            ", ".join(
+                f"{key}={some(value, 16) if isinstance(value, list) else value}" for key, value in settings.items()
+            )
+        )
     line(f"{result['recordings']:,} recordings, {result['samples']:,} samples, {result['groups'] or 'no'} groups")
     if classes := list(result["classes"].items()):
         table(["class", "samples"], classes[:30])
@@ -91,6 +100,20 @@ def predict(result: Result) -> None:
     line(f"Written to {result['predictions']}" if "predictions" in result else "--out FILE.csv saves them all.")
 
 
+def explain(result: Result) -> None:
+    if "summary" in result:
+        line(f"{_model(result['model'])}: {result['protocol']}", "bold")
+        rows = ([name, one["mean"], one["sd"], one["count"]] for name, one in result["summary"].items())
+        table(["statistic", "mean", "SD", "samples"], rows)
+        notes(result)
+    else:
+        _answer(result)
+        table([f"statistic ({result.get('method', 'no image')})", "value"], result["statistics"].items())
+        if weights := result.get("channel_weights"):
+            line(f"Heaviest channels: {_settings(dict(sorted(weights.items(), key=lambda pair: -pair[1])[:4]))}")
+    line(f"Figure: {result['figure']}")
+
+
 def promote(result: Result) -> None:
     replaced = result["previous"] not in (None, result["version"])
     line(f"Version {result['version']} is now the champion of {result['name']}.")
@@ -138,6 +161,21 @@ def demo(result: Result) -> None:
     line()
     line(f"Runs, predictions and models are in {result['home']}")
     line("Next: affectlab runs, affectlab dashboard, or affectlab inspect YOUR_FOLDER", "cyan")
+
+
+def _signal(result: Result) -> None:
+    timing = (
+        f"{result['sfreq']:g} Hz, {result['seconds']:,.1f} s" if result["sfreq"] else "No sampling rate: set data.sfreq"
+    )
+    line(f"{timing}, {result['gaps'] or 'no'} gaps")
+    kinds: dict[tuple[str, str], list[str]] = {}
+    for channel in result["channels"]:
+        kinds.setdefault((channel["kind"] or "unnamed", channel["unit"]), []).append(channel["name"])
+    table(
+        ["kind", "unit", "count", "channels"], ([*kind, len(names), some(names, 16)] for kind, names in kinds.items())
+    )
+    if result["events"]:
+        line("Events: " + some(f"{name} ({count})" for name, count in result["events"].items()))
 
 
 def _run(result: Result) -> None:
@@ -191,6 +229,8 @@ def _answer(answer: Result) -> None:
     else:
         line(_model(answer["model"]), "bold")
         table(["target", "value"], answer["values"].items())
+    if len(windows := answer.get("windows", [])) > 1:
+        line(f"The mean of {len(windows):,} windows: {some((shown(one['label']) for one in windows), 12)}")
 
 
 def _model(model: Result) -> str:

@@ -11,8 +11,8 @@ from affectlab.tracking.bundle import Bundle
 
 T = TypeVar("T")
 
-INHERITED = ("columns", "target", "bins", "label_map")
-SETTABLE = (*INHERITED, "format", "limit", "max_unreadable")
+INHERITED = ("columns", "target", "bins", "label_map", "events", "trial_length")
+SETTABLE = (*INHERITED, "ratings", "format", "limit", "max_unreadable")
 
 
 def read_like_training(

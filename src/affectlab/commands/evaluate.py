@@ -45,7 +45,9 @@ def evaluate(
 
     seen_groups, seen_contents = bundle.seen()
     groups = sorted(group for group in set(samples.groups) if group and group_hash(group) in seen_groups)
-    files = np.array([not seen_contents.isdisjoint(one.contents.values()) for one in screened.decoded])
+    # That viewers share an artwork is no overlap of recordings.
+    own = [name for name in bundle.inputs if name != bundle.recipe.workload.stimulus] or bundle.inputs
+    files = np.array([any(one.contents[name] in seen_contents for name in own) for one in screened.decoded])
     unseen = ~(files[samples.recording] | np.isin(samples.groups, groups))
     notes = ["every row" if part == "all" else f"the dataset's own {part} part"]
     if groups:

@@ -7,14 +7,13 @@ import numpy as np
 
 from affectlab.analysis.predictions import FORMATS, prediction_table, write_table
 from affectlab.commands.datasets import read_like_training
+from affectlab.commands.samples import Given, decode_sample
 from affectlab.config.keys import Overrides
 from affectlab.datasets.reading import read_dataset
-from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.datasets.screening import Decoded
 from affectlab.engine import cluster
-from affectlab.engine.decoding import decode_recording
 from affectlab.engine.inference import infer
-from affectlab.errors import InputError, some
+from affectlab.errors import InputError
 from affectlab.imports import load
 from affectlab.media.image import SUFFIXES
 from affectlab.places import Places
@@ -26,7 +25,7 @@ Path = str | os.PathLike[str]
 
 
 def predict(
-    model: Path, path: Path | None = None, *overrides: Overrides, out: Path | None = None, **inputs: Path
+    model: Path, path: Path | None = None, *overrides: Overrides, out: Path | None = None, **inputs: Given
 ) -> dict[str, Any]:
     """One sample, as in `predict("cifar", image="cat.jpg")`, or every recording of the dataset at `path`.
 
@@ -46,16 +45,10 @@ def predict(
         return _dataset(bundle, path, overrides, file)
 
 
-def _one_sample(bundle: Bundle, inputs: Mapping[str, Path]) -> dict[str, Any]:
-    if set(inputs) != set(bundle.inputs):
-        wanted = " ".join(f"{name}=FILE" for name in bundle.inputs)
-        raise InputError(f"{bundle.name} takes {some(bundle.inputs)}, not {some(inputs)}. Give {wanted}.")
-    recording = Recording("", {name: Source(Location.of(file)) for name, file in inputs.items()})
-    outcome, arrays = decode_recording(bundle.recipe.workload.inputs(bundle.recipe.config), recording)
-    if isinstance(outcome, Skipped):
-        raise InputError(f"{outcome.path} cannot be read: {outcome.reason}. Check the file.")
+def _one_sample(bundle: Bundle, inputs: Mapping[str, Given]) -> dict[str, Any]:
+    windows, arrays = decode_sample(bundle, inputs)
     predictor = load("affectlab.tracking.predictor:Predictor")(bundle)
-    answer: dict[str, Any] = predictor.answer(predictor.outputs([arrays])[0])
+    answer: dict[str, Any] = predictor.answer(predictor.outputs([arrays])[0], windows)
     return answer
 
 
@@ -65,8 +58,9 @@ def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], out: 
         _check_writable(out, dataset.name)
     inferred = infer(bundle, dataset, config.max_unreadable)
     pairs = zip(dataset.recordings, inferred.outcomes, strict=True)
-    readable = [(recording, outcome.samples) for recording, outcome in pairs if isinstance(outcome, Decoded)]
-    ids = [one.id if count == 1 else f"{one.id}@{at}" for one, count in readable for at in range(count)]
+    readable = [(recording, outcome.windows) for recording, outcome in pairs if isinstance(outcome, Decoded)]
+    windowed = any(any(windows) for _, windows in readable)
+    ids = [f"{one.id}@{window}" if windowed else one.id for one, windows in readable for window in windows]
     table = prediction_table(bundle.target, {"id": ids}, np.concatenate(inferred.outputs))
     if out:
         write_table(table, out)

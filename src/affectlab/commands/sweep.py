@@ -40,7 +40,7 @@ def sweep(
     name = name or f"{chosen.name.replace('/', '-')}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
     data = preparation.read(chosen.with_values(searched.first()), [chosen.with_values(v) for v in searched.extremes()])
-    targets = data.targets
+    chosen, targets = chosen.with_values(data.found), data.targets
     classes = {key: targets[dataset].names for key, dataset in chosen.workload.per_class.items() if dataset in targets}
     searched = searched.for_data(chosen.config, targets[MAIN], classes)
     if not chosen.config.train.monitor:

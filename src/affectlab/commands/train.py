@@ -22,6 +22,7 @@ def train(recipe: str | os.PathLike[str], *overrides: Overrides, register: str |
     if register is not None:
         check_name(register)
     data = preparation.read(chosen)
+    chosen = data.recipe
     checked_stages(chosen, data.targets)
 
     places = Places.from_environment()

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from affectlab.target import Task
 
-Metric = Literal["accuracy", "uar", "macro_f1", "loss", "mse", "mae", "pcc", "ccc"]
+Metric = Literal["accuracy", "uar", "macro_f1", "kappa", "auc", "loss", "mse", "mae", "pcc", "ccc"]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -50,8 +50,19 @@ class DataConfig(Section):
     split_seed: Seed = 0
     val_fraction: Fraction = 0.15
     test_fraction: Fraction = 0.2
-    window: float | None = Field(default=None, gt=0)
+    window: float | None = Field(default=None, ge=0.05, le=3600)
+    inputs: Names = ()
     channels: Names = ()
+    gsr_channel: str | None = None
+    ppg_channel: str | None = None
+    sfreq: float | None = Field(default=None, ge=1, le=100_000)
+    eeg_unit: Literal["V", "mV", "uV"] | None = None
+    gsr_unit: Literal["uS", "nS", "Ohm", "kOhm"] | None = None
+    baseline: float = Field(default=0.0, ge=0)
+    nans: Literal["error", "gaps"] = "error"
+    events: Names = ()
+    trial_length: float | None = Field(default=None, gt=0)
+    ratings: Annotated[Paths, Field(max_length=1)] = ()
     image_size: int = Field(default=224, ge=16, le=2048)
     augment: bool = False
     limit: int | None = Field(default=None, ge=1)

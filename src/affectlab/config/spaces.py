@@ -19,7 +19,15 @@ LISTS = ("choice", "grid")
 MAX_GRID = 100_000
 
 # Every other `data.*` key decides which rows are scored or what their labels are.
-SWEEPABLE_DATA = ("data.image_size", "data.augment", "data.channels")
+SWEEPABLE_DATA = (
+    "data.image_size",
+    "data.augment",
+    "data.channels",
+    "data.rate",
+    "data.eeg_band",
+    "data.gsr_band",
+    "data.ppg_band",
+)
 PLACEMENT = ("train.workers", "train.cpus", "train.gpus")
 
 

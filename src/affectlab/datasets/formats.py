@@ -7,5 +7,7 @@ FORMATS = {
     "emoset": "EmoSet-118K with its official split",
     "emod": "EMOd: the strongest of ten emotions, or any of its ratings",
     "abstract": "Abstract paintings: the emotion with the most votes",
+    "deap": "DEAP: preprocessed for Python or MATLAB, or the original BDF files",
+    "artemis": "ArtEmis: each painting's commonest emotion, or its valence",
 }
 BENCHMARKS = tuple(name for name in FORMATS if name not in ("manifest", "folders"))

@@ -6,10 +6,11 @@ from affectlab.config.schema import DataConfig
 from affectlab.datasets.recordings import SPLIT_NAMES, Dataset, Recording, Source
 from affectlab.datasets.tables import SUFFIXES, column_name, read_table
 from affectlab.errors import InputError, some, suggestion
-from affectlab.media import INPUTS
+from affectlab.media import INPUTS, STILL, span_of
 from affectlab.storage import Location
 
 ROLES = (*INPUTS, "label", "id", "group", "stimulus", "split", "start", "end", *(f"{name}_offset" for name in INPUTS))
+RATING_COLUMNS = "it needs the manifest's group column, and one row for each trial"
 
 
 def find(path: Location) -> Location | None:
@@ -30,8 +31,9 @@ def read(file: Location, config: DataConfig) -> Dataset:
         raise InputError(f"{file} has a header but no rows. Add one row for each recording.")
     header = list(rows[0])
     for role, theirs in renames.items():
-        if theirs not in header:
+        if theirs not in header and not config.ratings:
             raise InputError(f"data.columns.{role}: {file} has no column {theirs}. {suggestion(theirs, header)}")
+    renames = {role: theirs for role, theirs in renames.items() if theirs in header}
     inputs = [name for name in INPUTS if name in header or name in renames]
     if not inputs:
         raise InputError(f"{file} has the columns {some(header)}. {fix}")
@@ -42,6 +44,17 @@ def read(file: Location, config: DataConfig) -> Dataset:
     if "id" in header or "id" in renames:
         _check_ids(file, recordings)
     return Dataset(str(file), "manifest", recordings)
+
+
+def rating_rows(config: DataConfig) -> list[Recording]:
+    """The table at `data.ratings`: a manifest of trials, which need not name any file."""
+    file = Location.of(config.ratings[0])
+    if not file.is_file():
+        raise InputError(f"{file} does not exist. Check data.ratings.")
+    renames = _renames(config.columns)
+    rows = read_table(file, {"group", *renames.values()}, f"Check data.ratings; {RATING_COLUMNS}.")
+    rows = [row | {role: row[theirs] for role, theirs in renames.items() if theirs in row} for row in rows]
+    return [_recording(file, at, row, [name for name in STILL if name in row]) for at, row in enumerate(rows, 1)]
 
 
 def _renames(columns: Mapping[str, str]) -> dict[str, str]:
@@ -63,9 +76,13 @@ def _recording(file: Location, number: int, row: dict[str, str], inputs: list[st
     split = row.pop("split", "").casefold()
     if split and split not in SPLIT_NAMES:
         raise InputError(f"{file} gives {name} the split `{split}`. Write train, val or test.")
+    try:
+        sources = {one: Source(Location.of(path, file.parent), span=span_of(row, one)) for one, path in paths.items()}
+    except InputError as error:
+        raise InputError(f"In {file}, for {name}: {error}") from error
     return Recording(
         id=name,
-        sources={name: Source(Location.of(path, file.parent)) for name, path in paths.items()},
+        sources=sources,
         group=row.pop("group", ""),
         stimulus=row.pop("stimulus", ""),
         split=SPLIT_NAMES.get(split, ""),

@@ -8,6 +8,7 @@ from importlib import import_module
 from types import ModuleType
 
 from affectlab.config.schema import DataConfig
+from affectlab.datasets.events import cut_at_events
 from affectlab.datasets.folders import hidden
 from affectlab.datasets.formats import BENCHMARKS, FORMATS
 from affectlab.datasets.recordings import Dataset, Recording
@@ -60,7 +61,7 @@ def _read_corpus(text: str, config: DataConfig, key: str) -> Dataset:
                 f"{path} does not exist. {hint if hint.endswith('?') else ''} Check {key}.".replace("  ", " ")
             )
         name, found = _locate(path, config.format)
-        dataset: Dataset = _reader(name).read(found, config)
+        dataset: Dataset = cut_at_events(_reader(name).read(found, config), config)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error}. Check {key} and its permissions.") from error
     return dataset
@@ -77,7 +78,7 @@ def _locate(path: Location, wanted: str | None) -> tuple[str, Location]:
     below = [folder for folder in path.folders() if not hidden(folder.name)] if is_folder else []
     for names, places in (
         (["manifest"] if is_folder else [], [path]),
-        (BENCHMARKS if is_folder else ["cifar", "abstract"], [path]),
+        (BENCHMARKS if is_folder else ["cifar", "abstract", "artemis"], [path]),
         ([] if is_folder else ["manifest"], [path]),
         (BENCHMARKS, below if len(below) <= MAX_FOLDERS_SEARCHED else []),
         (["manifest"], below if len(below) == 1 else []),

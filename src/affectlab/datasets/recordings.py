@@ -1,16 +1,17 @@
 """What every dataset reader returns."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
-
-from numpy.typing import NDArray
 
 from affectlab.errors import UnreadableError
 from affectlab.imports import load
+from affectlab.media import Span
 from affectlab.storage import Location
 from affectlab.target import Task
 
+COMPANIONS = {".vhdr": (".eeg", ".dat", ".vmrk"), ".set": (".fdt",)}
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
@@ -25,15 +26,27 @@ class Source:
     location: Location
     item: str = ""
     unpack: str = ""  # "module:function", called with `location` and `item`
+    span: Span = Span()  # noqa: RUF009 (frozen)
 
     def __str__(self) -> str:
         return f"{self.location}#{self.item}" if self.item else str(self.location)
 
-    def read(self, max_bytes: int) -> bytes | NDArray[Any]:
+    def on_disk(self) -> Path | None:
+        return None if self.unpack or self.location.scheme else self.location.local()
+
+    def companions(self) -> list[Location]:
+        """The files that hold the samples of a format whose named file is only a header."""
+        stem = self.location.name.rpartition(".")[0]
+        return [self.location.parent / f"{stem}{suffix}" for suffix in COMPANIONS.get(self.location.suffix, ())]
+
+    def identity(self) -> Hashable:
+        states = ((info.size, info.mtime_ns) for info in map(Location.info, (self.location, *self.companions())))
+        return self.location, self.item, *states
+
+    def read(self, max_bytes: int) -> Any:
         try:
             if self.unpack:
-                content: bytes | NDArray[Any] = load(self.unpack)(self.location, self.item)
-                return content
+                return load(self.unpack)(self.location, self.item)
             with self.location.open() as file:
                 if file.size() > max_bytes:
                     raise UnreadableError(f"it is larger than {max_bytes >> 20} MiB")
@@ -88,6 +101,11 @@ class Dataset:
     @property
     def inputs(self) -> list[str]:
         return list({name: None for recording in self.recordings for name in recording.sources})
+
+    def implied_stimulus(self, shown: str | None) -> str | None:
+        """`shown`, if that input is what viewers looked at and no column says which it was."""
+        viewed = len(self.inputs) > 1 or any(one.group for one in self.recordings)
+        return shown if viewed and shown in self.inputs and not any(one.stimulus for one in self.recordings) else None
 
     @property
     def columns(self) -> list[str]:

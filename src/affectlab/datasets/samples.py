@@ -1,5 +1,6 @@
 """The table that splits and batches are drawn from: one row for each sample of a labelled recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,7 @@ class Samples:
     target: Target
     labels: NDArray[Any]
     recording: Rows  # which recording each sample was cut from,
-    window: Rows  # and which of that recording's samples it is
+    window: Rows  # and which of that recording's windows it is
     ids: Texts
     recording_ids: Texts
     takes: Texts  # rows of one group that name the same files, such as two ratings of a picture, share this id
@@ -27,18 +28,19 @@ class Samples:
     splits: Texts  # as the dataset itself has them
 
     @staticmethod
-    def of(labelled: Labelled, counts: Rows | None = None) -> "Samples":
-        """`counts` is how many samples each recording decoded to; one, when nothing has been decoded yet."""
+    def of(labelled: Labelled, windows: Sequence[Sequence[int]] | None = None) -> "Samples":
+        """`windows` are those that each recording decoded to; one, when nothing has been decoded yet."""
         recordings = labelled.dataset.recordings
-        counts = np.ones(len(recordings), np.int64) if counts is None else counts
+        windows = windows or [(0,)] * len(recordings)
+        counts = np.array([len(its) for its in windows])
         recording = np.repeat(np.arange(len(recordings)), counts)
-        window = np.arange(len(recording)) - np.repeat(np.cumsum(counts) - counts, counts)
+        window = np.array([one for its in windows for one in its], np.int64)
 
         def column(name: str) -> Texts:
             return np.array([getattr(one, name) for one in recordings], dtype=object)[recording]
 
         recording_ids = column("id")
-        ids = recording_ids if counts.max() == 1 else recording_ids + "@" + window.astype(str).astype(object)
+        ids = recording_ids if not window.any() else recording_ids + "@" + window.astype(str).astype(object)
         first: dict[object, str] = {}
         takes = [first.setdefault((one.group, *(one.sources.values() or [one.id])), one.id) for one in recordings]
         return Samples(

@@ -1,8 +1,9 @@
 """What is known of a dataset once its files have been decoded: which are unreadable, and which are copies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -13,12 +14,27 @@ from affectlab.datasets.splits import Fold
 from affectlab.errors import InputError
 
 
+class Windowed(Protocol):
+    @property
+    def windows(self) -> tuple[int, ...]: ...
+
+    @property
+    def content(self) -> str: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Decoded:
     """A recording whose every input could be read."""
 
-    samples: int
-    contents: Mapping[str, str]  # by input, a hash of the file's bytes
+    windows: tuple[int, ...]  # those that every input has
+    contents: Mapping[str, str]  # by input, a hash of what was decoded
+
+    @staticmethod
+    def of(recording: Recording, inputs: Mapping[str, Windowed]) -> "Decoded | Skipped":
+        timed = [set(one.windows) for one in inputs.values() if one.windows]
+        if not (shared := set.intersection(*timed) if timed else {0}):
+            return Skipped(recording.path, "its inputs have no window in common. Check their offsets")
+        return Decoded(tuple(sorted(shared)), {name: one.content for name, one in inputs.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +44,20 @@ class Screened:
     samples: Samples
 
 
-def screen(labelled: Labelled, outcomes: Sequence[Decoded | Skipped]) -> tuple[Labelled, Screened]:
-    """Only the readable recordings, of which there must be one."""
+def with_stimuli(labelled: Labelled, names: Iterable[str]) -> Labelled:
+    pairs = zip(labelled.dataset.recordings, names, strict=True)
+    return replace(labelled, dataset=replace(labelled.dataset, recordings=[replace(r, stimulus=n) for r, n in pairs]))
+
+
+def screen(
+    labelled: Labelled, outcomes: Sequence[Decoded | Skipped], shown: str | None = None
+) -> tuple[Labelled, Screened]:
+    """Only the readable recordings, of which there must be one. The contents of the input `shown` are the stimuli."""
     readable = labelled.keeping(np.array([isinstance(outcome, Decoded) for outcome in outcomes]))
     decoded = [outcome for outcome in outcomes if isinstance(outcome, Decoded)]
-    samples = Samples.of(readable, np.array([one.samples for one in decoded]))
+    if shown:
+        readable = with_stimuli(readable, (one.contents[shown] for one in decoded))
+    samples = Samples.of(readable, [one.windows for one in decoded])
     return readable, Screened(readable.dataset.recordings, decoded, samples)
 
 
@@ -42,7 +67,7 @@ def check_unreadable(name: str, unreadable: Sequence[Skipped], total: int, limit
         example = next(one.path for one in unreadable if one.reason == reason)
         raise InputError(
             f"{len(unreadable):,} of the {total:,} recordings in {name} cannot be read, such as {example}: {reason}. "
-            f"`affectlab inspect` lists them. Mend them, or raise data.max_unreadable from {limit:g}."
+            f"`affectlab inspect` lists them. To go on without them, raise data.max_unreadable from {limit:g}."
         )
 
 

@@ -6,6 +6,7 @@ size disagrees with its index is passed over, so its files are simply computed a
 
 import time
 import uuid
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from affectlab.media import Clips
 from affectlab.places import Places
 from affectlab.storage import Location, infos
 
@@ -24,8 +26,8 @@ MARK_SECONDS = 3600
 class Entry(NamedTuple):
     shard: str
     first: int
-    length: int  # in samples
-    content: str  # a hash of the source's bytes
+    windows: tuple[int, ...]  # as in `Clips`
+    content: str
 
 
 def area(places: Places, kind: str) -> Location:
@@ -65,13 +67,13 @@ class Shelf:
         self.missing(keys)
         return {key: self._entries[key] for key in keys if key in self._entries}
 
-    def add(self, computed: Iterable[tuple[str, str, NDArray[Any]]]) -> None:
-        """Stores each (key, content hash, samples)."""
-        waiting: list[tuple[str, str, NDArray[Any]]] = []
+    def add(self, computed: Iterable[tuple[str, Clips]]) -> None:
+        """Stores the clips of each key."""
+        waiting: list[tuple[str, Clips]] = []
         size = 0
         for item in computed:
             waiting.append(item)
-            size += item[2].nbytes
+            size += item[1].samples.nbytes
             if size >= SHARD_BYTES:
                 self._write(waiting)
                 waiting, size = [], 0
@@ -79,12 +81,13 @@ class Shelf:
             self._write(waiting)
 
     def reader(self, keys: Sequence[str], windows: Iterable[int]) -> Callable[[NDArray[np.int64]], NDArray[Any]]:
-        """Row `i` is sample `windows[i]` of `keys[i]`. Only rows that are read need to be on the shelf."""
+        """Row `i` is window `windows[i]` of `keys[i]`. Only rows that are read need to be on the shelf."""
         entries, offsets = self.find(keys), list(windows)
 
         def sample(row: int) -> NDArray[Any]:
             entry = entries[keys[row]]
-            found: NDArray[Any] = self._array(entry.shard)[entry.first + offsets[row]]
+            # A still has no windows, and so its one sample is found for each.
+            found: NDArray[Any] = self._array(entry.shard)[entry.first + bisect_left(entry.windows, offsets[row])]
             return found
 
         return lambda rows: np.array([sample(row) for row in rows.tolist()])
@@ -95,14 +98,14 @@ class Shelf:
             self._arrays[shard] = np.frombuffer(content, index["dtype"]).reshape(-1, *index["shape"])
         return self._arrays[shard]
 
-    def _write(self, items: list[tuple[str, str, NDArray[Any]]]) -> None:
-        name, (keys, contents, arrays) = uuid.uuid4().hex, zip(*items, strict=True)
-        samples = np.ascontiguousarray(np.concatenate(arrays))
+    def _write(self, items: list[tuple[str, Clips]]) -> None:
+        name, (keys, clips) = uuid.uuid4().hex, zip(*items, strict=True)
+        samples = np.ascontiguousarray(np.concatenate([one.samples for one in clips]))
         with (self.folder / f"{name}.bin").writing() as stream:
             stream.write(samples.reshape(-1).view(np.uint8))
         index = {"format": FORMAT, "dtype": samples.dtype.str, "shape": samples.shape[1:], "bytes": samples.nbytes}
-        lengths = [len(array) for array in arrays]
-        (self.folder / f"{name}.json").write_json(index | {"keys": keys, "contents": contents, "lengths": lengths})
+        contents, windows = [one.content for one in clips], [one.windows for one in clips]
+        (self.folder / f"{name}.json").write_json(index | {"keys": keys, "contents": contents, "windows": windows})
 
     def _refresh(self) -> None:
         """Takes in what other processes have added or removed."""
@@ -123,11 +126,9 @@ class Shelf:
             return
         if index["bytes"] == size:
             first = 0
-            for key, content, length in zip(
-                index.pop("keys"), index.pop("contents"), index.pop("lengths"), strict=True
-            ):
-                self._entries.setdefault(key, Entry(shard, first, length, content))
-                first += length
+            for key, content, windows in zip(*map(index.pop, ("keys", "contents", "windows")), strict=True):
+                self._entries.setdefault(key, Entry(shard, first, tuple(windows), content))
+                first += len(windows) or 1
             self._indexes[shard] = index
 
 

@@ -1,20 +1,21 @@
 """Decoding files onto the cache's shelves."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.datasets.screening import Decoded
 from affectlab.engine import cache
 from affectlab.errors import InputError, UnreadableError
-from affectlab.hashing import code_version, digest, digest_bytes
-from affectlab.media import Decoder
+from affectlab.hashing import code_version, digest
+from affectlab.media import Clips, Decoder
 from affectlab.places import Places
 from affectlab.storage import infos
 
@@ -23,15 +24,27 @@ from affectlab.storage import infos
 class File:
     source: Source
     key: str  # changes when the file does
+    size: float  # in bytes; of a file that several sources share, this one's part
 
 
 def keyed(sources: Sequence[Source]) -> list[File]:
-    found = infos(source.location for source in sources)
-    return [File(one, digest(str(one), found[one.location].size, found[one.location].mtime_ns)) for one in sources]
+    files = [(source.location, *source.companions()) for source in sources]
+    states = {file: (info.size, info.mtime_ns) for file, info in infos(chain.from_iterable(files)).items()}
+    sharing = Counter(source.location for source in set(sources))
+    return [
+        File(
+            source,
+            digest(str(source), repr(source.span), [states[file] for file in its]),
+            (states[its[0]][0] or 0) / sharing[its[0]],
+        )
+        for source, its in zip(sources, files, strict=True)
+    ]
 
 
 def decoder_key(decoder: Decoder) -> str:
-    return digest(repr(decoder), code_version(type(decoder).__module__))
+    module = type(decoder).__module__
+    # One of ours may draw on any module beside it.
+    return digest(repr(decoder), code_version("affectlab.media" if module.startswith("affectlab.media.") else module))
 
 
 def decoded_shelf(places: Places, decoder: Decoder) -> cache.Shelf:
@@ -48,10 +61,7 @@ def check_room(places: Places, decoder: Decoder, files: Sequence[File]) -> None:
     if not files or places.cache.scheme:
         return
     with suppress(UnreadableError):
-        needed, free = (
-            len(files) * decode(decoder, files[0].source)[1].nbytes,
-            shutil.disk_usage(places.cache.path).free,
-        )
+        needed, free = len(files) * decoder(files[0].source).samples.nbytes, shutil.disk_usage(places.cache.path).free
         if needed > free:
             raise InputError(
                 f"The decoded files need {needed / 1e9:.1f} GB, but {places.cache} has {free / 1e9:.1f} GB free. "
@@ -59,38 +69,32 @@ def check_room(places: Places, decoder: Decoder, files: Sequence[File]) -> None:
             )
 
 
-def decode(decoder: Decoder, source: Source) -> tuple[str, NDArray[Any]]:
-    """A hash of the source's bytes, and its samples."""
-    content = source.read(decoder.max_bytes)
-    samples = decoder(content)
-    if not len(samples):
-        raise UnreadableError("it holds no samples")
-    return digest_bytes([content if isinstance(content, bytes) else np.ascontiguousarray(content).data]), samples
-
-
 def decode_recording(
     decoders: Mapping[str, Decoder], recording: Recording
 ) -> tuple[Decoded | Skipped, dict[str, NDArray[Any]]]:
-    """Past the cache: what became of the recording, and its samples by input."""
-    contents, arrays = {}, {}
+    """Past the cache: what became of the recording, and by input its samples in the windows that all inputs have."""
+    clips = {}
     for name, decoder in decoders.items():
         if name not in recording.sources:
             return Skipped.blank(recording, name), {}
         try:
-            contents[name], arrays[name] = decode(decoder, recording.sources[name])
+            clips[name] = decoder(recording.sources[name])
         except UnreadableError as error:
             return Skipped(str(recording.sources[name]), str(error)), {}
-    return Decoded(min(map(len, arrays.values())), contents), arrays
+    outcome = Decoded.of(recording, clips)
+    return outcome, {name: one.at(outcome.windows) for name, one in clips.items()} if isinstance(
+        outcome, Decoded
+    ) else {}
 
 
 def decode_files(places: Places, decoder: Decoder, files: Sequence[File]) -> dict[str, str]:
     """Returns why each unreadable file is so, by key. That is not cached: a permission can be mended."""
     reasons = {}
 
-    def decoded() -> Iterator[tuple[str, str, NDArray[Any]]]:
+    def decoded() -> Iterator[tuple[str, Clips]]:
         for file in files:
             try:
-                yield file.key, *decode(decoder, file.source)
+                yield file.key, decoder(file.source)
             except UnreadableError as error:
                 reasons[file.key] = str(error)
 

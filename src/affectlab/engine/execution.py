@@ -58,11 +58,11 @@ def _train(job: Job, step: Step, team: Team, threads: int, record: dict[str, Any
     blueprint, rows = step.blueprint, step.rows
     network = networks.untrained(job.places, blueprint)
     torch.set_num_threads(threads)
-    learns = step.schedule.epochs and any(parameter.requires_grad for parameter in network.parameters())
+    learns = any(parameter.requires_grad for parameter in network.parameters())
     read = features.reader(job, step, network, np.concatenate([rows.train, rows.val]) if learns else rows.val, team)
-    if not features.raw_inputs(job, network, blueprint.stage.augment):
+    if not features.raw_inputs(job, blueprint.stage, network):
         torch.set_num_threads(1)  # a head on cached outputs is too small to share out
-    feed = Feed(read, _labels(step), rows.train, rows.val, blueprint.stage.augment)
+    feed = Feed(read, _labels(step), rows.train, rows.val, blueprint.stage.augment, _stimuli(step))
     checkpoint = Checkpoint(checkpoint_file(job.places, blueprint.key))
     for epoch in fit(network, feed, step.schedule, blueprint.seed, team, checkpoint):
         record["history"].append(asdict(epoch))
@@ -82,9 +82,16 @@ def _labels(step: Step) -> NDArray[Any]:
     return labels
 
 
+def _stimuli(step: Step) -> NDArray[np.int64]:
+    """A number that rows share where they show one stimulus, or are windows of one recording."""
+    samples, numbers = step.corpus.samples, dict[object, int]()
+    pairs = zip(samples.stimuli, samples.recording.tolist(), strict=True)
+    return np.array([numbers.setdefault(stimulus or recording, len(numbers)) for stimulus, recording in pairs])
+
+
 def _test_and_bundle(job: Job, step: Step, team: Team, threads: int) -> None:
     torch.set_num_threads(threads)
-    network = networks.restored(job.places, step.blueprint).to(team.device)
+    network = networks.restored(job.places, step.blueprint).deployed().to(team.device)
     sides = {side: rows for side, rows in (("val", step.rows.val), ("test", step.rows.test)) if len(rows)}
     read = features.reader(job, step, network, np.concatenate([step.rows.val, step.rows.test]), team)
     outputs = {side: predict(network, read, rows, team) for side, rows in sides.items()}

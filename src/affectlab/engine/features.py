@@ -1,11 +1,10 @@
 """Feeding a network from the cache: decoded samples, or the outputs of its frozen trunks, which are computed once."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from itertools import chain
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from affectlab.datasets.samples import Rows
 from affectlab.engine import cache, networks
@@ -14,11 +13,12 @@ from affectlab.engine.plan import Blueprint, Job, Step
 from affectlab.engine.spreading import chunks
 from affectlab.errors import RunError
 from affectlab.hashing import digest
-from affectlab.media import Decoder
+from affectlab.media import Clips, Decoder
 from affectlab.places import Places
 from affectlab.training.inference import Read, apply
 from affectlab.training.network import Network, Trunk, is_frozen, trunks
 from affectlab.training.team import Team, device_for
+from affectlab.workload import Stage
 
 
 def cacheable(network: Network, augment: bool) -> dict[str, Trunk]:
@@ -26,21 +26,21 @@ def cacheable(network: Network, augment: bool) -> dict[str, Trunk]:
     return {} if augment else {trunk.fingerprint: trunk for trunk in trunks(network) if is_frozen(trunk)}
 
 
-def raw_inputs(job: Job, network: Network, augment: bool) -> list[str]:
+def raw_inputs(job: Job, stage: Stage, network: Network) -> list[str]:
     """The inputs that the network has to be given as they were decoded."""
 
     def looked_up(name: str) -> bool:
         readers = [trunk for trunk in trunks(network) if trunk.reads == name]
-        return bool(readers) and not augment and all(map(is_frozen, readers))
+        return bool(readers) and not stage.augment and all(map(is_frozen, readers))
 
-    return [name for name in job.decoders if not looked_up(name)]
+    return [name for name in stage.inputs or job.decoders if not looked_up(name)]
 
 
 def reader(job: Job, step: Step, network: Network, rows: Rows, team: Team) -> Read:
     """Reads any of `rows`. Whatever the cache lacks for them is first computed, each worker taking a share."""
     corpus, augment = step.corpus, step.blueprint.stage.augment
     shelves: dict[str, tuple[str, cache.Shelf]] = {}
-    for name in raw_inputs(job, network, augment):
+    for name in raw_inputs(job, step.blueprint.stage, network):
         decoder = job.decoders[name]
         missing = undecoded(job.places, decoder, _files(step, name, rows))
         _share(team, missing, lambda files: _decode_again(job.places, decoder, files))  # noqa: B023 (runs at once)
@@ -113,10 +113,11 @@ def _encode(places: Places, decoder: Decoder, trunk: Trunk, files: Sequence[File
     _decode_again(places, decoder, undecoded(places, decoder, files))
     decoded = decoded_shelf(places, decoder)
     entries = list(decoded.find([file.key for file in files]).values())
-    keys = [file.key for file, entry in zip(files, entries, strict=True) for _ in range(entry.length)]
-    read = decoded.reader(keys, (window for entry in entries for window in range(entry.length)))
+    windows = [entry.windows or (0,) for entry in entries]
+    keys = [file.key for file, its in zip(files, windows, strict=True) for _ in its]
+    read = decoded.reader(keys, chain.from_iterable(windows))
     outputs = apply(trunk.to(device), lambda rows: {trunk.reads: read(rows)}, np.arange(len(keys)), device)
-    each: list[NDArray[Any]] = np.split(outputs, np.cumsum([entry.length for entry in entries])[:-1])
+    each = zip(files, entries, np.split(outputs, np.cumsum([len(its) for its in windows])[:-1]), strict=True)
     _shelf(places, decoder, trunk).add(
-        zip((file.key for file in files), (e.content for e in entries), each, strict=True)
+        (file.key, Clips(its, entry.content, entry.windows)) for file, entry, its in each
     )

@@ -94,7 +94,7 @@ def plan(places: Places, recipe: Recipe, data: FoldData, device: str, folder: Lo
         upstream = {name: steps[name].blueprint for name in stage.upstream}
         key = digest(
             common,
-            (stage.model, stage.settings.model_dump(mode="json"), stage.augment, stage.shuffle_labels),
+            (stage.model, stage.settings.model_dump(mode="json"), stage.augment, stage.shuffle_labels, stage.inputs),
             (schedule.model_dump(), seed),
             (target.to_json(), corpus.fingerprint(rows.train), corpus.fingerprint(rows.val)),
             {name: blueprint.key for name, blueprint in upstream.items()},

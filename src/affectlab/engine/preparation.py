@@ -5,21 +5,31 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affectlab.config.recipes import Recipe
 from affectlab.config.schema import DataConfig
+from affectlab.datasets.inputs import settings_from
 from affectlab.datasets.labels import Labelled, label
 from affectlab.datasets.reading import read_dataset
 from affectlab.datasets.recordings import Dataset, Recording, Skipped
 from affectlab.datasets.samples import Rows, Samples
-from affectlab.datasets.screening import Decoded, Screened, check_unreadable, contents_of, screen, without_copies
+from affectlab.datasets.screening import (
+    Decoded,
+    Screened,
+    check_unreadable,
+    contents_of,
+    screen,
+    with_stimuli,
+    without_copies,
+)
 from affectlab.datasets.splits import NO_ROWS, Fold, Split, split
 from affectlab.engine.cache import Entry
 from affectlab.engine.decoding import File, check_room, decode_files, decoded_shelf, keyed, undecoded
-from affectlab.engine.spreading import spread
+from affectlab.engine.spreading import CHUNK, CHUNK_BYTES, spread
 from affectlab.errors import InputError, some
 from affectlab.hashing import digest, digest_bytes
 from affectlab.media import STILL, Decoder
@@ -41,11 +51,11 @@ class Corpus:
 
     @cached_property
     def _hashes(self) -> NDArray[np.bytes_]:
-        pairs = zip(self.samples.recording.tolist(), self.samples.window.tolist(), strict=True)
-        return np.array([f"{' '.join(self.decoded[at].contents.values())} {window}" for at, window in pairs], "S")
+        rows = zip(self.samples.recording.tolist(), self.samples.window.tolist(), self.samples.stimuli, strict=True)
+        return np.array([digest(self.decoded[at].contents, window, stimulus) for at, window, stimulus in rows], "S")
 
     def fingerprint(self, rows: Rows) -> str:
-        """The contents and labels of these rows in this order, wherever their files are."""
+        """The contents, stimuli and labels of these rows in this order, wherever their files are."""
         return digest_bytes([self._hashes[rows].tobytes(), self.samples.labels[rows].tobytes()])
 
 
@@ -77,11 +87,13 @@ class Prepared:
 
 @dataclass(frozen=True, eq=False)
 class Read:
-    """Datasets that are labelled and can be split, but whose files have not been opened."""
+    """Datasets that are labelled and can be split, but whose files have not been decoded."""
 
     recipe: Recipe
+    found: Mapping[str, Any]  # the keys that the data has decided, which `recipe` includes
     configs: Mapping[str, DataConfig]
     labelled: Mapping[str, Labelled]
+    shown: str | None  # the input whose contents are the stimuli
 
     @property
     def targets(self) -> dict[str, Target]:
@@ -90,18 +102,26 @@ class Read:
 
 def read(recipe: Recipe, variations: Sequence[Recipe] = ()) -> Read:
     """Reads every dataset that the recipe, or any variation that a sweep may try, trains on."""
-    configs = {name: data for one in (recipe, *variations) for name, data in one.workload.datasets(one.config).items()}
-    decoders = recipe.workload.inputs(recipe.config)
-    for key in ("window", "channels"):
-        if getattr(recipe.config.data, key) and set(decoders) <= set(STILL):
-            raise InputError(f"data.{key} is for signals, sound and video, but {recipe.name} reads images. Remove it.")
+    workload, given = recipe.workload, recipe.config.data
+    configs = {name: data for one in (recipe, *variations) for name, data in workload.datasets(one.config).items()}
     labelled = {}
     for name, config in configs.items():
         with _about(name, recipe):
             labelled[name] = label(read_dataset(config), config)
+    main = labelled[MAIN].dataset
+    found = settings_from(main, given, workload.usable(recipe.config)) if workload.usable else {}
+    recipe = recipe.with_values(found)
+    decoders = workload.inputs(recipe.config)
+    for key in ("window", "channels", "events", "baseline"):
+        if getattr(given, key) and set(main.inputs) <= set(STILL):
+            raise InputError(f"data.{key} is for signals, sound and video, but {recipe.name} reads images. Remove it.")
+    if shown := main.implied_stimulus(workload.stimulus if workload.stimulus in decoders else None):
+        labelled[MAIN] = with_stimuli(labelled[MAIN], (str(one.sources.get(shown, one.id)) for one in main.recordings))
+    for name, config in configs.items():
+        with _about(name, recipe):
             check_inputs(labelled[name].dataset, decoders)
             _split(labelled[name], Samples.of(labelled[name]), config, decoders)
-    return Read(recipe, configs, labelled)
+    return Read(recipe, found, configs, labelled, shown)
 
 
 def prepare(places: Places, data: Read) -> Prepared:
@@ -118,7 +138,7 @@ def prepare(places: Places, data: Read) -> Prepared:
         unreadable = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
         with _about(name, data.recipe):
             check_unreadable(labelled.dataset.name, unreadable, len(outcomes), config.max_unreadable)
-            readable, screened[name] = screen(labelled, outcomes)
+            readable, screened[name] = screen(labelled, outcomes, data.shown if name == MAIN else None)
             splits[name] = _split(readable, screened[name].samples, config, decoders)
         skipped += unreadable + labelled.dataset.excluded
         kept = [its for its, outcome in zip(files[name], outcomes, strict=True) if isinstance(outcome, Decoded)]
@@ -183,7 +203,8 @@ def _decode(
     reasons: dict[str, str] = {}
     missing = undecoded(places, decoder, files)
     check_room(places, decoder, missing)
-    for more in spread("Decoding", partial(decode_files, places, decoder), missing):
+    most = min(max(int(len(missing) * CHUNK_BYTES / (sum(file.size for file in missing) + 1)), 1), CHUNK)
+    for more in spread(f"Decoding {name}", partial(decode_files, places, decoder), missing, most=most):
         reasons |= more
     entries = decoded_shelf(places, decoder).find([file.key for file in files])
     return {file.key: reasons.get(file.key) or entries[file.key] for file in files}
@@ -199,7 +220,7 @@ def _outcome(
         if isinstance(result := results[name][files[name].key], str):
             return Skipped(str(files[name].source), result)
         entries[name] = result
-    return Decoded(min(entry.length for entry in entries.values()), {name: e.content for name, e in entries.items()})
+    return Decoded.of(recording, entries)
 
 
 @contextmanager

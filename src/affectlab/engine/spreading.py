@@ -14,19 +14,22 @@ from affectlab.progress import bar
 T = TypeVar("T")
 R = TypeVar("R")
 
-CHUNK = 256
+CHUNK = 256  # files, or fewer if they are large
+CHUNK_BYTES = 256 << 20
 
 
-def chunks(items: Sequence[T]) -> list[Sequence[T]]:
+def chunks(items: Sequence[T], most: int = CHUNK) -> list[Sequence[T]]:
     """Runs of neighbours, equal in length and even in number, so that two workers end together."""
-    count = -(-len(items) // CHUNK)
-    count += count % 2 if count > 1 else 0
+    count = -(-len(items) // most)
+    count += count % 2 if 1 < count < len(items) else 0
     return [items[len(items) * at // count : len(items) * (at + 1) // count] for at in range(count)]
 
 
-def spread(title: str, function: Callable[[Sequence[T]], R], items: Sequence[T], gpus: int = 0) -> Iterator[R]:
+def spread(
+    title: str, function: Callable[[Sequence[T]], R], items: Sequence[T], gpus: int = 0, most: int = CHUNK
+) -> Iterator[R]:
     """The result of each chunk, in any order. With `gpus`, that many workers hold one GPU each."""
-    parts = chunks(items)
+    parts = chunks(items, most)
     if len(parts) <= 1 and not gpus:  # less work than starting Ray Data
         yield from map(function, parts)
         return

@@ -35,7 +35,9 @@ class Sweep:
         self._config = {"workload": recipe.workload_name} | {
             key: value
             for key, value in keys.dotted(recipe.config).items()
-            if key not in swept and key not in FREE_KEYS and not (key.startswith("data.") and key.endswith("path"))
+            if key not in swept
+            and key not in FREE_KEYS
+            and not (key.startswith("data.") and key.endswith(("path", "ratings")))
         }
         if self._notes:
             self._check_not_running()

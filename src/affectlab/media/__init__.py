@@ -2,13 +2,96 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+from affectlab.errors import InputError, UnreadableError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 INPUTS = ("image", "video", "depth", "skeleton", "audio", "midi", "eeg", "gsr", "ppg", "context")
 STILL = ("image", "context")  # no time axis to cut into windows
+SIGNALS = ("eeg", "gsr", "ppg")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The part of a file that a recording is, in seconds. The recording's time 0 is `offset` into the file."""
+
+    start: float | None = None
+    end: float | None = None
+    offset: float = 0.0
+
+
+def span_of(cells: Mapping[str, str], name: str) -> Span:
+    """One input's span, from the `start`, `end` and `<input>_offset` of a manifest row, a command or a form."""
+
+    def seconds(column: str) -> float | None:
+        try:
+            value = float(cells[column].replace(",", ".")) if cells.get(column) else None
+        except ValueError:
+            value = math.nan
+        if value is not None and not math.isfinite(value):
+            raise InputError(f"{column} cannot be `{cells[column]}`. Write it as a number of seconds.")
+        return value
+
+    span = Span() if name in STILL else Span(seconds("start"), seconds("end"), seconds(f"{name}_offset") or 0.0)
+    if span.end is not None and span.end <= (span.start or 0):
+        raise InputError(f"end is {span.end:g} s, which is not after the start. Give both in seconds.")
+    return span
+
+
+class Media(Protocol):
+    """A dataset's file, or an upload."""
+
+    @property
+    def span(self) -> Span: ...
+
+    def read(self, max_bytes: int) -> Any:
+        """The file's bytes, or what a benchmark's reader has unpacked from it."""
+
+    def on_disk(self) -> Path | None:
+        """Where a library may open it, with the files beside it. Nowhere, for an upload."""
+
+    def identity(self) -> Hashable | None:
+        """The same for every span of one unchanged file; None for what must not be remembered."""
+
+
+@dataclass(frozen=True)
+class Upload:
+    content: bytes
+    span: Span = Span()
+    name: str = "upload"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def read(self, max_bytes: int) -> bytes:
+        if len(self.content) > max_bytes:
+            raise UnreadableError(f"it is larger than {max_bytes >> 20} MiB")
+        return self.content
+
+    def on_disk(self) -> None:
+        return None
+
+    def identity(self) -> None:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Clips:
+    samples: NDArray[Any]  # (samples, ...)
+    content: str  # a hash of what was decoded, which two copies share
+    windows: tuple[int, ...] = ()  # each sample's place in the recording's row of windows; none for a still
+
+    def at(self, windows: tuple[int, ...]) -> NDArray[Any]:
+        """A still belongs to every window."""
+        places = {window: at for at, window in enumerate(self.windows)}
+        return self.samples[[places[window] if places else 0 for window in windows]]
 
 
 class Decoder(Protocol):
@@ -18,8 +101,5 @@ class Decoder(Protocol):
     def personal(self) -> bool:
         """Whether a sample gives away who was recorded, as signals, speech and faces do."""
 
-    @property
-    def max_bytes(self) -> int: ...
-
-    def __call__(self, content: bytes | NDArray[Any]) -> NDArray[Any]:
-        """A file's bytes, or an array from a packed benchmark, as (samples, ...). Raises `UnreadableError`."""
+    def __call__(self, media: Media) -> Clips:
+        """At least one sample, or an `UnreadableError`."""

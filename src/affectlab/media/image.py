@@ -3,17 +3,19 @@
 import io
 import warnings
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from affectlab.errors import UnreadableError
+from affectlab.hashing import digest_bytes
+from affectlab.media import Clips, Media
 
 # Pillow knows many more, some of which start other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm", ".avif")
+MAX_BYTES = 256 << 20
 MAX_PIXELS = 120_000_000
 
 # Pillow warns about damaged EXIF and about sizes that MAX_PIXELS already rules on.
@@ -24,12 +26,13 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 class ImageDecoder:
     size: int
     personal: ClassVar[bool] = False
-    max_bytes: ClassVar[int] = 256 << 20
 
-    def __call__(self, content: bytes | NDArray[Any]) -> NDArray[np.uint8]:
-        """Returns (1, size, size, 3). The whole picture is kept, so one that is not square is stretched."""
+    def __call__(self, media: Media) -> Clips:
+        """(1, size, size, 3). The whole picture is kept, so one that is not square is stretched."""
+        content = media.read(MAX_BYTES)
         picture = self._open(content) if isinstance(content, bytes) else Image.fromarray(content)
-        return np.asarray(picture.resize((self.size, self.size), Image.Resampling.BICUBIC))[None]
+        pixels = np.asarray(picture.resize((self.size, self.size), Image.Resampling.BICUBIC))
+        return Clips(pixels[None], digest_bytes([content if isinstance(content, bytes) else content.tobytes()]))
 
     def _open(self, content: bytes) -> Image.Image:
         too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels"

@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from affectlab.errors import InputError
+from affectlab.imports import load
+from affectlab.media import STILL
 from affectlab.storage import Location
 from affectlab.tracking.bundle import WEIGHTS, Bundle
 from affectlab.training.assembly import assemble
@@ -33,6 +36,7 @@ class Predictor:
         for stage in recipe.workload.stages(recipe.config, bundle.targets):
             upstream = {name: freeze(built[name]) for name in stage.upstream}
             built[stage.name] = network = assemble(stage, bundle.targets[stage.dataset], upstream, backbones, seed=0)
+        network = network.deployed()
         try:
             load_weights(network, load_file((bundle.folder / WEIGHTS).local()), frozen=True)
         except (OSError, ValueError, SafetensorError) as error:
@@ -50,11 +54,34 @@ class Predictor:
 
         return np.split(predict(self.network, read, np.arange(len(rows)), self.team), np.cumsum(lengths)[:-1])
 
-    def answer(self, outputs: NDArray[np.float32]) -> dict[str, Any]:
-        """What `predict` and the endpoint say of a recording: the mean of its samples, and each if it has several."""
+    def answer(self, outputs: NDArray[np.float32], windows: Sequence[int]) -> dict[str, Any]:
+        """What `predict` and the endpoint say of a recording: the mean of its samples, and each window."""
         values = np.exp(outputs) if self.bundle.target.classifies else outputs
-        windows = {"windows": [self._described(row) for row in values]} if len(values) > 1 else {}
-        return self._described(values.mean(0)) | windows | {"model": self.bundle.identity}
+        answer = self._described(values.mean(0)) | {"model": self.bundle.identity}
+        if not set(self.decoders) <= set(STILL) and (length := self.bundle.recipe.config.data.window):
+            pairs = zip(windows, values, strict=True)
+            answer["windows"] = [
+                {"start": at * length, "end": (at + 1) * length} | self._described(v) for at, v in pairs
+            ]
+        return answer
+
+    @property
+    def explanations(self) -> Any:
+        """The workload's module of them."""
+        return load(str(self.bundle.recipe.workload.explain))
+
+    def explain(self, arrays: Arrays, windows: Sequence[int], at: int, mask: Any = None) -> dict[str, Any]:
+        """The answer for a recording's window number `at`, with the workload's explanation of it."""
+        one, config = {name: samples[at : at + 1] for name, samples in arrays.items()}, self.bundle.recipe.config
+        batch = {name: torch.tensor(samples, device=self.team.device) for name, samples in one.items()}
+        answer = self.answer(self.outputs([one])[0], windows[at : at + 1])
+        when = (
+            {"start": window["start"], "seconds": config.data.window}
+            if (window := answer.pop("windows", [{}])[0])
+            else {}
+        )
+        explained: dict[str, Any] = self.explanations.explain(self.network, batch, config, mask)
+        return answer | when | explained
 
     def _described(self, values: NDArray[np.float32]) -> dict[str, Any]:
         target = self.bundle.target

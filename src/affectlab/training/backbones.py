@@ -6,33 +6,46 @@ from typing import Any
 import timm
 import torch
 from huggingface_hub import try_to_load_from_cache
-from torch import Tensor, nn
+from torch import Tensor
 
 from affectlab.errors import InputError, suggestion
 from affectlab.training.network import Trunk, freeze
 
 
 class ImageTrunk(Trunk):
-    """uint8 (batch, height, width, 3) -> (batch, width) pooled features, normalised as its weights expect."""
+    """uint8 (batch, height, width, 3) -> (batch, width) pooled or, with `regions`, (batch, regions, width) by rows."""
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, size: int, pretrained: bool, reads: str = "image") -> None:
-        super().__init__(reads, f"{name} (timm {timm.__version__})")
+    def __init__(self, name: str, size: int, pretrained: bool, regions: bool = False) -> None:
+        super().__init__("image", f"{name}{' regions' if regions else ''} (timm {timm.__version__})")
+        self.regions = regions
         try:
-            model = _create(name, size, pretrained).to(memory_format=torch.channels_last)
+            self.model = model = _create(name, size, pretrained).to(memory_format=torch.channels_last).eval()
             with torch.no_grad():  # only running a model tells its width for certain
-                self.width: int = model.eval()(torch.zeros(1, 3, size, size)).shape[1]
+                self.shape = tuple(self._features(torch.zeros(1, 3, size, size)).shape[1:])
         except (AssertionError, RuntimeError, TypeError) as error:
             raise InputError(f"{name} does not take {size}-pixel images ({error}). Change data.image_size.") from error
-        self.model: nn.Module = model.train()
+        self.width = self.shape[-1]
+        if regions:  # a head that is never run would get no gradient, which DDP refuses
+            for unused in {"head", "pre_logits", "fc_norm", "conv_head", "attn_pool"} & dict(
+                model.named_children()
+            ).keys():
+                getattr(model, unused).requires_grad_(False)
+        model.train()
         self.register_buffer("mean", 255 * torch.tensor(model.pretrained_cfg["mean"]).view(-1, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(model.pretrained_cfg["std"]).view(-1, 1, 1))
 
     def encode(self, samples: Tensor) -> Tensor:
-        features: Tensor = self.model((samples.permute(0, 3, 1, 2).float() - self.mean) / self.std)
-        return features
+        return self._features((samples.permute(0, 3, 1, 2).float() - self.mean) / self.std)
+
+    def _features(self, images: Tensor) -> Tensor:
+        features: Tensor = self.model.forward_features(images) if self.regions else self.model(images)
+        if features.ndim == 4:
+            channels_last = getattr(self.model, "output_fmt", "NCHW") == "NHWC"
+            return (features if channels_last else features.permute(0, 2, 3, 1)).flatten(1, 2)
+        return features[:, getattr(self.model, "num_prefix_tokens", 0) :] if self.regions else features
 
 
 @dataclass
@@ -40,18 +53,18 @@ class Backbones:
     """Makes trunks. Equal frozen ones are one object, so they are loaded, run and stored once."""
 
     download: bool = True  # false where every weight is about to be loaded from a bundle
-    _frozen: dict[tuple[str, int, bool], ImageTrunk] = field(default_factory=dict)
+    _frozen: dict[tuple[str, int, bool, bool], ImageTrunk] = field(default_factory=dict)
 
-    def image(self, name: str, size: int, *, pretrained: bool, frozen: bool) -> ImageTrunk:
+    def image(self, name: str, size: int, *, pretrained: bool, frozen: bool, regions: bool = False) -> ImageTrunk:
         if not frozen:
-            return ImageTrunk(name, size, pretrained and self.download)
-        if (name, size, pretrained) not in self._frozen:
+            return ImageTrunk(name, size, pretrained and self.download, regions)
+        if (name, size, pretrained, regions) not in self._frozen:
             # Whether this trunk was made just now or earlier must not change what the caller draws next.
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(0)
-                trunk = freeze(ImageTrunk(name, size, pretrained and self.download))
-            self._frozen = dict(list(self._frozen.items())[-2:]) | {(name, size, pretrained): trunk}
-        return self._frozen[name, size, pretrained]
+                trunk = freeze(ImageTrunk(name, size, pretrained and self.download, regions))
+            self._frozen = dict(list(self._frozen.items())[-2:]) | {(name, size, pretrained, regions): trunk}
+        return self._frozen[name, size, pretrained, regions]
 
 
 def _create(name: str, size: int, pretrained: bool) -> Any:

@@ -24,6 +24,7 @@ class Feed:
     train: Rows
     val: Rows
     augment: bool = False
+    stimuli: Rows | None = None  # of every row, as numbers
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from affectlab.training.checkpoints import Checkpoint
 from affectlab.training.inference import predict
 from affectlab.training.metrics import Scores, score
 from affectlab.training.network import Network, copy_of, is_frozen, load_weights, weights
+from affectlab.training.standardising import fit_standardisers
 from affectlab.training.steps import Stepper
 from affectlab.training.team import Team
 
@@ -42,6 +43,7 @@ def fit(
     network.to(team.device)
     if not network.target.classifies:
         _fit_label_scale(network, feed)
+    fit_standardisers(network, feed)
     if not schedule.epochs or not any(parameter.requires_grad for parameter in network.parameters()):
         yield Epoch(0, None, _validate(network, feed, team), best=0, last=True, seconds=0.0)
         return

@@ -30,12 +30,25 @@ def _classification(labels: NDArray[Any], log_probabilities: NDArray[np.float64]
     right = np.bincount(labels[predicted == labels], minlength=classes)
     actual, claimed = np.bincount(labels, minlength=classes), np.bincount(predicted, minlength=classes)
     occurs, involved = actual > 0, actual + claimed > 0
+    chance = (actual * claimed).sum() / len(labels) ** 2
     return {
         "accuracy": float(right.sum() / len(labels)),
         "uar": float((right[occurs] / actual[occurs]).mean()),
         "macro_f1": float((2 * right[involved] / (actual + claimed)[involved]).mean()),
+        "kappa": float((right.sum() / len(labels) - chance) / (1 - chance)) if chance < 1 else 0.0,
+        "auc": _auc(labels, log_probabilities, actual),
         "loss": float(-log_probabilities[np.arange(len(labels)), labels].mean()),
     }
+
+
+def _auc(labels: NDArray[Any], log_probabilities: NDArray[np.float64], counts: NDArray[Any]) -> float:
+    """One class against the rest, averaged over the classes that occur; a tie counts half."""
+    areas = []
+    for index in np.flatnonzero((counts > 0) & (counts < len(labels))):
+        own, others = log_probabilities[labels == index, index], np.sort(log_probabilities[labels != index, index])
+        below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+        areas.append(below.mean() / (2 * len(others)))
+    return float(np.mean(areas)) if areas else 0.5
 
 
 def _regression(labels: NDArray[Any], values: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:

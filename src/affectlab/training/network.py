@@ -14,10 +14,10 @@ from affectlab.target import Target
 
 if TYPE_CHECKING:
     from affectlab.training.backbones import Backbones
+    from affectlab.training.objective import Objective
 
 Batch = dict[str, Tensor]  # by input, and by the fingerprint of each frozen trunk whose outputs are at hand
 Outputs = dict[str, Tensor]  # "scores", and whatever else the loss needs
-TaskLoss = Callable[[Tensor], Tensor]  # scores -> their weighted mean loss against this batch's labels
 Draw = Callable[[int], Tensor]  # n -> (batch, n) uniform numbers; a row gets the same ones on any number of workers
 
 M = TypeVar("M", bound=nn.Module)
@@ -44,8 +44,12 @@ class Network(nn.Module):
         self.register_buffer("label_mean", torch.zeros(len(target.names)))
         self.register_buffer("label_scale", torch.ones(len(target.names)))
 
-    def loss(self, outputs: Outputs, task_loss: TaskLoss) -> Tensor:
-        return task_loss(outputs["scores"])
+    def loss(self, outputs: Outputs, objective: Objective) -> Tensor:
+        return objective.task(outputs["scores"])
+
+    def deployed(self) -> Self:
+        """Drops whatever only training needs, such as a teacher, before the network is tested and bundled."""
+        return self
 
     def augment(self, batch: Batch, draw: Draw) -> Batch:
         """Called on the device for each training batch of a stage that augments."""

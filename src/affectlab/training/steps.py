@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from affectlab.training.batches import Feed, Slice, load, plan
 from affectlab.training.network import Batch, Network
+from affectlab.training.objective import Objective
 from affectlab.training.team import Team
 
 if TYPE_CHECKING:
@@ -52,22 +52,10 @@ class Stepper:
 
     def backward(self, batch: Batch, part: Slice) -> Tensor:
         """Leaves in each parameter the gradient of the whole step's loss."""
-        # DDP averages over workers, so each weighs its rows against the whole step's and scales up by their number.
-        shares = self.row_weights[part.rows] * self.team.size / self.row_weights[part.whole].sum()
-        shares[part.real :] = 0
-        weights, labels = self._tensor(shares), self._tensor(self.feed.labels[part.rows])
-
-        def task_loss(scores: Tensor) -> Tensor:
-            if self.network.target.classifies:
-                losses = F.cross_entropy(scores.float(), labels, reduction="none")
-            else:
-                standard = (labels - self.network.label_mean) / self.network.label_scale
-                losses = (scores.float() - standard.float()).square().mean(1)
-            return (losses * weights).sum()
-
+        objective = Objective(self.network, self.feed, self.row_weights, part, self.team)
         self.optimizer.zero_grad()
         with torch.autocast(self.team.device.type, self.half, enabled=self.mixed):
-            loss = self.network.loss(self.model(batch), task_loss)
+            loss = self.network.loss(self.model(batch), objective)
         self.scaler.scale(loss).backward()
         return loss.detach()
 

@@ -1,0 +1,134 @@
+import io
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectlab.commands.datasets import read_like_training
+from affectlab.commands.samples import Given, decode_sample
+from affectlab.config.keys import Overrides
+from affectlab.datasets.reading import read_dataset
+from affectlab.datasets.recordings import Recording, Skipped, Source
+from affectlab.engine.decoding import decode_recording
+from affectlab.engine.preparation import check_inputs
+from affectlab.errors import InputError, UnreadableError
+from affectlab.hashing import digest
+from affectlab.imports import load
+from affectlab.media.image import ImageDecoder
+from affectlab.places import Places
+from affectlab.progress import bar
+from affectlab.storage import Location
+from affectlab.tracking.bundle import Bundle, group_hash
+from affectlab.tracking.registry import open_model
+
+Path = str | os.PathLike[str]
+
+FORMATS = (".png", ".pdf", ".svg")
+MASK_SIZE = 224
+
+
+def explain(
+    model: Path,
+    path: Path | None = None,
+    *overrides: Overrides,
+    out: Path | None = None,
+    window: int = 0,
+    samples: int = 30,
+    mask: Path | None = None,
+    **inputs: Given,
+) -> dict[str, Any]:
+    """One window of one sample or, for the dataset at `path`, statistics over `samples` recordings.
+
+    `out` names a file for the figure.
+    """
+    if (path is None) == (not inputs) or samples < 1:
+        raise InputError("Give either one sample's files, as in image=art.jpg eeg=s01.edf, or the path of a dataset.")
+    file = Location.of(out) if out is not None else None
+    if file and file.suffix not in FORMATS:
+        raise InputError(f"--out takes a figure, and must end in {', '.join(FORMATS)}.")
+    bundle = open_model(Places.from_environment(), model)
+    if not bundle.recipe.workload.explain:
+        raise InputError(f"The {bundle.recipe.workload_name} workload has no explanation. Use predict.")
+    if path is None:
+        result, draw = _one_sample(bundle, inputs, window, _mask(Location.of(mask)) if mask else None)
+    else:
+        result, draw = _dataset(bundle, path, overrides, samples)
+    if file:
+        draw().savefig(content := io.BytesIO(), format=file.suffix[1:], dpi=150)
+        try:
+            file.write(content.getvalue())
+        except OSError as error:
+            raise InputError(f"{file} cannot be written: {error}. Name another with --out.") from error
+    return result | {"figure": file and str(file)}
+
+
+def _one_sample(
+    bundle: Bundle, inputs: Mapping[str, Given], window: int, mask: NDArray[np.bool_] | None
+) -> tuple[dict[str, Any], Any]:
+    windows, arrays = decode_sample(bundle, inputs)
+    if not 0 <= window < len(windows):
+        raise InputError(f"The sample has {len(windows)} windows, counted from 0. Lower --window.")
+    predictor = load("affectlab.tracking.predictor:Predictor")(bundle)
+    explained = predictor.explain(arrays, windows, window, mask)
+    shown = {name: samples[window] for name, samples in arrays.items()}
+    sure = f" ({explained['probabilities'][explained['label']]:.0%})" if "probabilities" in explained else ""
+    return explained, lambda: predictor.explanations.draw(
+        explained, shown, f"{bundle.name}: {explained['label']}{sure}"
+    )
+
+
+def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], count: int) -> tuple[dict[str, Any], Any]:
+    dataset, _ = read_like_training(bundle, path, overrides, read_dataset)
+    check_inputs(dataset, bundle.inputs)
+    groups, _ = bundle.seen()
+    tested = [one for one in dataset.recordings if one.split == "test"]
+    unseen = [one for one in dataset.recordings if one.group and group_hash(one.group) not in groups]
+    which = "its test part" if tested else "groups that it was not trained on" if unseen else "all of its rows"
+    chosen = _stratified(tested or unseen or dataset.recordings)[:count]
+
+    predictor = load("affectlab.tracking.predictor:Predictor")(bundle)
+    explanations, skipped = [], []
+    with bar("Explaining", len(chosen)) as show:
+        for done, recording in enumerate(chosen, 1):
+            outcome, arrays = decode_recording(predictor.decoders, recording)
+            if isinstance(outcome, Skipped):
+                skipped.append(outcome)
+            else:
+                marked = recording.columns.get("mask", "").replace("\\", "/")
+                mask = _mask(Location.of(marked, Location.of(dataset.name).parent)) if marked else None
+                explanations.append({"id": recording.id} | predictor.explain(arrays, outcome.windows, 0, mask))
+            show(done, "")
+    if not explanations:
+        raise InputError(f"None of the recordings can be used, such as {skipped[0].path}: {skipped[0].reason}.")
+    protocol = f"the first window of {len(explanations)} recordings, from {which}"
+    protocol += "; synthetic data" if any(one.synthetic for one in chosen) else ""
+    result = {
+        "model": bundle.identity,
+        "protocol": protocol,
+        "summary": predictor.explanations.summarise(explanations),
+        "samples": [{"id": one["id"], "label": one["label"], **one["statistics"]} for one in explanations],
+        "skipped": [one.to_json() for one in skipped],
+    }
+    return result, lambda: predictor.explanations.draw_summary(explanations, f"{bundle.name}: {protocol}")
+
+
+def _stratified(recordings: list[Recording]) -> list[Recording]:
+    """In a fixed, shuffled order that goes round the labels."""
+    seen: dict[str, int] = {}
+    ranked = []
+    for one in sorted(recordings, key=lambda one: digest(one.id)):
+        label = one.columns.get("label", "")
+        seen[label] = seen.get(label, 0) + 1
+        ranked.append((seen[label], one))
+    return [one for _, one in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _mask(file: Location) -> NDArray[np.bool_]:
+    try:
+        return np.asarray(ImageDecoder(MASK_SIZE)(Source(file)).samples[0].mean(2) > 127)
+    except UnreadableError as error:
+        raise InputError(
+            f"The mask {file} cannot be used: {error}. It should be an image, white where it matters."
+        ) from error

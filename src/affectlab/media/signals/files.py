@@ -1,0 +1,68 @@
+"""Opening a signal file of any format."""
+
+import warnings
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+
+from affectlab.errors import AffectLabError, UnreadableError
+from affectlab.media import Media
+from affectlab.media.signals.signal import Signal
+
+MAX_BYTES = 2 << 30  # of what is read whole; MNE reads larger files a part at a time
+TABLES = ("", ".csv", ".tsv", ".txt", ".npy", ".mat")
+# The formats that are whole in one file, by their first bytes. Only these can be uploaded.
+MAGIC = {b"0       ": "edf", b"\xffBIOSEMI": "bdf", b"\0\0\0\x64": "fif", b"\x93NUMPY": "npy", b"MATLAB": "mat"}
+
+_opened: dict[Hashable, Signal] = {}
+
+
+def open_signal(media: Media) -> Signal:
+    """The last few files are remembered, as a continuous recording is opened for each of its trials."""
+    identity = media.identity()
+    if identity is not None and (signal := _opened.get(identity)):
+        return signal
+    with reading():
+        signal = _open(media)
+    if not signal.channels or not signal.stretches:
+        raise UnreadableError("it holds no samples")
+    if identity is not None:
+        for oldest in list(_opened)[:-2]:
+            _opened.pop(oldest, None)
+        _opened[identity] = signal
+    return signal
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except AffectLabError:
+        raise
+    except Exception as error:  # MNE, pandas and SciPy raise whatever their parsing runs into
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        raise UnreadableError(f"it cannot be read as a signal ({reason[:200]}). Export it again") from error
+
+
+def _open(media: Media) -> Signal:
+    """MNE and pandas are each imported only for the files that need them."""
+    path = media.on_disk()
+    if path and path.suffix.lower() not in TABLES and path.exists():
+        from affectlab.media.signals import recorded
+
+        return recorded.from_path(path)
+    content = media.read(MAX_BYTES)
+    if isinstance(content, Signal):
+        return content
+    kind = next((kind for magic, kind in MAGIC.items() if content.startswith(magic)), None)
+    if kind in ("npy", "mat"):
+        from affectlab.media.signals import arrays
+
+        return arrays.from_npy(content) if kind == "npy" else arrays.from_mat(content)
+    if kind:
+        from affectlab.media.signals import recorded
+
+        return recorded.from_bytes(content, kind)
+    from affectlab.media.signals import exports
+
+    return exports.from_text(content)

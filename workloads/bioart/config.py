@@ -1,0 +1,73 @@
+"""The keys that BioArt-Net adds, and the part of them that each stage sees."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from affectlab.config.schema import Config, DataConfig, ModelConfig, Numbers, Section
+
+
+def _two_edges(band: tuple[float, ...]) -> tuple[float, ...]:
+    if band and not (len(band) == 2 and 0 <= band[0] < band[1]):
+        raise ValueError("it should be [low, high] in Hz, or [] for no filter")
+    return band
+
+
+Band = Annotated[Numbers, AfterValidator(_two_edges)]
+Weight = Annotated[float, Field(ge=0)]
+
+
+class BioArtData(DataConfig):
+    rate: float = Field(default=64, ge=1, le=2048)
+    eeg_band: Band = (8, 30)
+    gsr_band: Band = (0, 1)
+    ppg_band: Band = (0.5, 8)
+
+
+class BioArtModel(ModelConfig):
+    variant: Literal["attention", "concat", "transformer", "late_fusion", "image", "physiology", "abstract"] = (
+        "attention"
+    )
+    hidden: int = Field(default=64, ge=1, le=1024)
+    width: int = Field(default=256, ge=16, le=4096, multiple_of=16)
+    channel_attention: bool = True
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    student: str | None = None
+
+
+class BioArtLoss(Section):
+    align: Weight = 0.5
+    temporal: Weight = 0.1
+    entropy: Weight = 0.01
+    mse: Weight = 0.0
+    margin: float = Field(default=0.2, ge=-1, le=1)
+    literal_sums: bool = False
+    distill: float = Field(default=0.5, ge=0, le=1)
+    temperature: float = Field(default=2.0, gt=0)
+
+
+class BioArtConfig(Config):
+    data: BioArtData = BioArtData()
+    model: BioArtModel = BioArtModel()
+    loss: BioArtLoss = BioArtLoss()
+
+
+class ArtworkSettings(ModelConfig):
+    image_size: int
+
+
+class ViewerSettings(Section):
+    channels: dict[str, int]  # by signal
+    rate: float
+    hidden: int  # of each direction
+    channel_attention: bool
+    encoder: Literal["gru", "wavelet"]
+
+
+class FusionSettings(Section):
+    artwork: ArtworkSettings
+    viewer: ViewerSettings
+    width: int
+    dropout: float
+    kept_dimensions: float = 1.0  # the share of the regions' width that the abstract's reduction keeps
+    loss: BioArtLoss

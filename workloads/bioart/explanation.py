@@ -1,0 +1,131 @@
+"""Where a model looked and when its state moved: the numbers behind Figs. 4-6."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage, signal
+from torch import Tensor
+from torch.nn import functional as F
+
+from affectlab.training.network import Batch, Network, Outputs, trunks
+
+from .config import BioArtConfig
+from .figures import draw, draw_summary
+
+__all__ = ["draw", "draw_summary", "explain", "summarise"]
+
+PHASES = 6  # how many maps show attention through time
+SMOOTHING_SECONDS = 0.25  # the raw change follows the EEG's own rhythm, with a peak in each cycle
+PEAK_SPACING_SECONDS = 1.0
+SALIENT = 0.8  # the quantile above which a pixel counts as looked at
+
+
+def explain(
+    network: Network, batch: Batch, config: BioArtConfig, mask: NDArray[np.bool_] | None = None
+) -> dict[str, Any]:
+    """`batch` is one window. `mask` marks the pixels that matter to a person, at any size."""
+    outputs, cam = _run(network, batch)
+    explained: dict[str, Any] = {"statistics": {}}
+    if "log_attention" in outputs:
+        attention = outputs["log_attention"][0].exp()  # (time, regions)
+        phases = [_grid(part.mean(0)) for part in attention.tensor_split(min(PHASES, len(attention)))]
+        explained |= {"method": "attention", "saliency": _grid(attention.mean(0)), "saliency_through_time": phases}
+    elif cam is not None:
+        explained |= {"method": "Grad-CAM", "saliency": _grid(cam)}
+    if "saliency" in explained:
+        saliency = torch.tensor(explained["saliency"])
+        explained["statistics"]["entropy"] = torch.special.entr(saliency).sum().item()
+        if mask is not None:
+            explained["statistics"] |= _overlap(saliency, mask)
+    if "channel_weights" in outputs:
+        explained["channel_weights"] = dict(
+            zip(config.data.channels, outputs["channel_weights"][0].tolist(), strict=True)
+        )
+    if "trajectory" in outputs and outputs["trajectory"].shape[1] > 2:
+        gsr = batch["gsr"][0, :, 0].cpu().numpy() if "gsr" in batch else None
+        explained["trajectory"], statistics = _dynamics(outputs["trajectory"][0], gsr, config.data.window or 0)
+        explained["statistics"] |= statistics
+    return explained
+
+
+def summarise(explanations: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Each statistic's mean and SD over samples, and when their first peaks came."""
+    each = [explanation["statistics"] for explanation in explanations]
+    values = {name: [one[name] for one in each if one.get(name) is not None] for one in each for name in one}
+    summary: dict[str, Any] = {
+        name: {
+            "mean": float(np.mean(its)),
+            "sd": float(np.std(its, ddof=1)) if len(its) > 1 else None,
+            "count": len(its),
+        }
+        for name, its in values.items()
+        if its
+    }
+    if "peaks" in values:
+        first = np.array(values["first_peak_seconds"])
+        for name, within in (
+            ("first_peak_in_3_to_7_s", (first >= 3) & (first <= 7)),
+            ("first_peak_after_10_s", first > 10),
+        ):
+            summary[name] = {"mean": float(within.sum() / len(each)), "sd": None, "count": len(each)}
+    return summary
+
+
+def _run(network: Network, batch: Batch) -> tuple[Outputs, Tensor | None]:
+    """The outputs, and Grad-CAM of the predicted class (or the first target) over the regions."""
+    seen: list[Tensor] = []
+
+    def keep(trunk: object, arguments: object, regions: Tensor) -> Tensor:
+        seen.append(regions.detach().requires_grad_())
+        return seen[-1]
+
+    hooks = [trunk.register_forward_hook(keep) for trunk in trunks(network)]
+    try:
+        outputs = network.eval()(dict(batch))
+    finally:
+        for hook in hooks:
+            hook.remove()
+    cam = None
+    if seen and "log_attention" not in outputs:
+        scores = outputs["scores"][0]
+        (gradient,) = torch.autograd.grad(scores.max() if network.target.classifies else scores[0], seen)
+        cam = F.relu(seen[0][0].detach() @ gradient[0].mean(0)) + 1e-12
+    return {name: value.detach() for name, value in outputs.items()}, cam
+
+
+def _grid(weights: Tensor) -> list[list[float]]:
+    return (weights / weights.sum()).view(math.isqrt(len(weights)), -1).tolist()
+
+
+def _overlap(saliency: Tensor, mask: NDArray[np.bool_]) -> dict[str, float]:
+    """Saliency that ignored the mask would put the mask's own share of the picture in it."""
+    covered = F.adaptive_avg_pool2d(torch.from_numpy(mask).float()[None], (len(saliency), len(saliency.T)))[0]
+    enlarged = F.interpolate(saliency[None, None], mask.shape, mode="bilinear")[0, 0].numpy()
+    looked_at = enlarged >= np.quantile(enlarged, SALIENT)
+    iou = float((looked_at & mask).sum() / (looked_at | mask).sum())
+    return {"iou": iou, "saliency_in_mask": (saliency * covered).sum().item(), "mask_area": float(mask.mean())}
+
+
+def _dynamics(trajectory: Tensor, gsr: NDArray[Any] | None, seconds: float) -> tuple[dict[str, Any], dict[str, Any]]:
+    rate = len(trajectory) / seconds
+    change = trajectory.diff(dim=0).norm(dim=1).cpu().numpy()  # Eq. 20
+    change = ndimage.gaussian_filter1d(change.astype(np.float64), SMOOTHING_SECONDS * rate / 2)
+    times = np.arange(1, len(trajectory)) / rate
+    spacing = max(PEAK_SPACING_SECONDS * rate, 1)
+    peaks = times[signal.find_peaks(change, height=change.mean() + change.std(), distance=spacing)[0]]
+    curves = {"seconds": times.tolist(), "change": change.tolist(), "peaks": peaks.tolist()}
+    statistics = {"peaks": len(peaks), "first_peak_seconds": float(peaks[0]) if len(peaks) else None}
+    if gsr is not None:
+        level = np.interp(times, np.arange(len(gsr)) * seconds / len(gsr), gsr)
+        responses = times[signal.find_peaks(level, prominence=0.1 * np.ptp(level))[0]]
+        lags = np.abs(peaks[:, None] - responses).min(1) if len(responses) else peaks[:0]
+        curves["gsr"] = level.tolist()
+        statistics["gsr_correlation"] = (
+            float(np.corrcoef(change, level)[0, 1]) if np.ptp(level) * np.ptp(change) else None
+        )
+        statistics["gsr_lag_seconds"] = float(lags.mean()) if len(lags) else None
+    return curves, statistics

@@ -1,0 +1,3 @@
+description: "Table 4: more weight on smoothness"
+extends: bioart/paper
+loss: {temporal: 0.2}

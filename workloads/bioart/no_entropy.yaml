@@ -1,0 +1,3 @@
+description: "Table 4: no weight on the attention's entropy"
+extends: bioart/paper
+loss: {entropy: 0}
