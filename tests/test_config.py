@@ -26,7 +26,9 @@ def test_every_recipe_loads_and_is_described(name):
 
 @pytest.mark.parametrize("name", shipped_spaces())
 def test_every_space_loads(name):
-    assert load_space(name, quick()).parameters
+    workload = name.partition("_")[0]
+    recipe = f"{workload}/quick" if f"{workload}/quick" in shipped_recipes() else "regulation/quick"
+    assert load_space(name, load_recipe(recipe).config).parameters
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from affectlab.target import Target
 from affectlab.training.metrics import score
 
 
-@pytest.mark.filterwarnings("ignore:y_pred contains classes", "ignore:A single label was found")
+@pytest.mark.filterwarnings("ignore:y_pred contains classes", "ignore:A single label was found", "ignore:`y1`")
 @given(st.integers(0, 10_000), st.integers(2, 7), st.integers(2, 40))
 def test_classification_agrees_with_scikit_learn(seed, classes, rows):
     random = np.random.default_rng(seed)

@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 import affectlab
 from affectlab import InputError
 from affectlab.datasets.labels import label
-from affectlab.datasets.recordings import Dataset, Recording
+from affectlab.datasets.recordings import Dataset, Recording, Source
 from affectlab.datasets.samples import Samples
 from affectlab.datasets.splits import split
+from affectlab.media import Span
+from affectlab.storage import Location
 from support import COLOURS, data_config, picture, write_manifest, write_tree
 
 
@@ -103,7 +105,9 @@ def test_people_without_a_group_are_refused_with_the_likely_column():
         drawn(named)
     with pytest.raises(InputError, match="no group column"):
         drawn(plain, personal=True)
-    assert drawn(plain, personal=True, hold_out="recording")[1].protocol == "held-out recordings"
+    assert drawn(plain, personal=True, hold_out="recording")[1].protocol.startswith(
+        "held-out recordings; there is no group column, so subjects may be shared"
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,3 +148,15 @@ def test_several_ratings_of_one_picture_stay_on_one_side(tmp_path):
     rows = [{"image": file, "label": file.parent.name} for file in tmp_path.glob("*/*.png") for _ in range(4)]
     report = affectlab.inspect(write_manifest(tmp_path, rows))
     assert (report["skipped"], report["folds"]) == ([], [{"train": 80, "val": 16, "test": 24}])
+
+
+def test_overlapping_parts_of_a_file_stay_on_one_side():
+    starts = [10 * trial + shift for trial in range(20) for shift in (0, 4, 6)]  # trials touch, but do not overlap
+    sources = {
+        start: {"eeg": Source(Location("/s1.edf"), span=Span(start, start + (6 if start % 10 < 6 else 4)))}
+        for start in starts
+    }
+    recordings = [Recording(str(start), sources[start], {"label": f"c{start // 100}"}, "s1") for start in starts]
+    samples, result = drawn(recordings, split="within")
+    assert apart(np.array(starts) // 10, result.folds[0])
+    assert len(set(samples.takes)) == 20

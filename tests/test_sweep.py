@@ -130,3 +130,9 @@ def test_a_name_is_free_again_after_a_mistake_that_let_no_trial_finish(tmp_path)
     with pytest.raises(InputError, match="timm has no model"):
         sweep(write_tree(tmp_path), TINY, "model.backbone=test_resnt", name="mended")
     assert len(sweep(tmp_path, TINY, name="mended")["trials"]) == 2
+
+
+def test_a_parameter_that_the_recipe_ignores_is_pointed_out(tmp_path):
+    space = {"parameters": {"loss.plain": {"uniform": [0, 1]}, "train.lr": {"choice": [0.1, 0.01]}}}
+    (warning,) = sweep(write_tree(tmp_path), TINY, space=space)["best"]["warnings"]
+    assert warning.startswith("loss.plain changes nothing")

@@ -1,5 +1,6 @@
 """The table that splits and batches are drawn from: one row for each sample of a labelled recording."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affectlab.datasets.labels import Labelled
+from affectlab.datasets.recordings import Recording
+from affectlab.media import STILL
 from affectlab.target import Target
 
 Rows = NDArray[np.int64]
@@ -22,7 +25,7 @@ class Samples:
     window: Rows  # and which of that recording's windows it is
     ids: Texts
     recording_ids: Texts
-    takes: Texts  # rows of one group that name the same files, such as two ratings of a picture, share this id
+    takes: Texts  # shared by rows that hold the same pixels or moments, such as two ratings of a picture
     groups: Texts
     stimuli: Texts
     splits: Texts  # as the dataset itself has them
@@ -41,8 +44,6 @@ class Samples:
 
         recording_ids = column("id")
         ids = recording_ids if not window.any() else recording_ids + "@" + window.astype(str).astype(object)
-        first: dict[object, str] = {}
-        takes = [first.setdefault((one.group, *(one.sources.values() or [one.id])), one.id) for one in recordings]
         return Samples(
             labelled.target,
             labelled.labels[recording],
@@ -50,7 +51,7 @@ class Samples:
             window,
             ids,
             recording_ids,
-            takes=np.array(takes, dtype=object)[recording],
+            takes=np.array(_takes(recordings), dtype=object)[recording],
             groups=column("group"),
             stimuli=column("stimulus"),
             splits=column("split"),
@@ -68,3 +69,22 @@ class Samples:
             return {}
         counts = np.bincount(self.labels[rows], minlength=len(self.target.names))
         return dict(zip(self.target.names, counts.tolist(), strict=True))
+
+
+def _takes(recordings: Sequence[Recording]) -> list[str]:
+    """Rows of one group are one take if they name the same file, and their spans in it overlap."""
+    takes = [one.id for one in recordings]
+    rows_of: dict[object, list[tuple[float, float, str, int]]] = {}
+    for at, one in enumerate(recordings):
+        # Beside signals, a picture is only what was shown.
+        for name in sorted(one.sources, key=STILL.__contains__)[:1]:
+            source = one.sources[name]
+            span = source.span
+            times = (span.start or 0) + span.offset, (span.end or math.inf) + span.offset
+            rows_of.setdefault((one.group, source.location, source.item), []).append((*times, one.id, at))
+    for rows in rows_of.values():
+        take, reach = "", -math.inf
+        for start, end, name, at in sorted(rows):
+            takes[at] = take = take if start < reach - 1e-6 else name
+            reach = max(reach, end)
+    return takes

@@ -134,6 +134,8 @@ def split(samples: Samples, dataset: Dataset, config: DataConfig, personal: bool
         notes.append("subjects are shared between training and evaluation")
     elif likely and config.hold_out != "recording":
         notes.append(f"the {likely} column was not used, so subjects may be shared between training and evaluation")
+    elif personal and not any(samples.groups):
+        notes.append("there is no group column, so subjects may be shared between training and evaluation")
     if any(_shared(samples.recording_ids, fold) for fold in folds):
         notes.append("windows of one recording are on both sides")
     if any(_shared(samples.stimuli, fold) for fold in folds):

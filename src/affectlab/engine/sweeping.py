@@ -29,6 +29,7 @@ class Sweep:
         """Refuses a name that belongs to another recipe or space, or to a sweep that is running."""
         self.places, self.name, self.recipe, self.space = places, name, recipe, space
         self.studies: list[Study] = []
+        self.warnings: dict[str, None] = {}  # in order, each once
         self._storage = open_storage(places)
         self._notes = stored_notes(self._storage, name)
         swept = {parameter.key for parameter in space.parameters if not parameter.when}
@@ -67,7 +68,9 @@ class Sweep:
         for fold, (study, data) in enumerate(zip(self.studies, prepared.folds, strict=True)):
             if count := study.remaining(trials):
                 stages += self._search(journal, run, study, data, f"{run.id}.{f'f{fold}' if fold else ''}t", count)
-        winner = self._test_winner(journal, prepared, deployable)
+        winner = self._test_winner(
+            journal, replace(prepared, warnings=[*prepared.warnings, *self.warnings]), deployable
+        )
         scores = {field: winner.record[field] for field in ("metrics", "baseline")}
         journal.end(run, "FINISHED", model=winner.id, stages=stages, **scores)
         return run, winner
@@ -93,6 +96,7 @@ class Sweep:
             plan(self.places, self.recipe.with_values(values), data, alone.device, run.folder)
             for values in (self.space.first(), *self.space.extremes())
         )
+        self._point_out_idle_parameters([job.steps[-1].blueprint.key for job in others])
         untouched = set.intersection(*({step.blueprint.key for step in job.steps[:-1]} for job in (first, *others)))
         shared = replace(first, steps=tuple(step for step in first.steps if step.blueprint.key in untouched))
         if shared.steps:
@@ -106,6 +110,14 @@ class Sweep:
         common = Common(self.places, self.recipe, data, together, metric, prune, max_epochs, upstream)
         search(study, common, journal, prefix, count)
         return [stage_summary(stage) for stage in (run.folder / STAGES).read_json()] if shared.steps else []
+
+    def _point_out_idle_parameters(self, keys_at_extremes: list[str]) -> None:
+        each = iter(keys_at_extremes)
+        for parameter in self.space.parameters:
+            if len({next(each) for _ in parameter.values}) == 1 < len(parameter.values):
+                self.warnings[f"{parameter.key} changes nothing in {self.recipe.name}. Take it out of the space."] = (
+                    None
+                )
 
     def _test_winner(self, journal: Journal, prepared: Prepared, deployable: bool) -> Run:
         """A winner that has been tested before, in an earlier call, is not tested again."""
