@@ -11,8 +11,7 @@ from ray import serve
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartParser
 
-from affectlab.datasets.recordings import Recording, Skipped
-from affectlab.engine.decoding import decode_recording
+from affectlab.engine.samples import Sample, decode_sample
 from affectlab.errors import InputError, some, suggestion
 from affectlab.media import Upload, span_of
 from affectlab.tracking.predictor import Arrays, Predictor
@@ -39,16 +38,16 @@ class Model:
         self._outputs = outputs
 
     async def predict(self, request: Request) -> dict[str, Any]:
-        windows, arrays = await self._sample(request)
-        return self.predictor.answer(await self._outputs(arrays), windows)
+        starts, arrays = await self._sample(request)
+        return self.predictor.answer(await self._outputs(arrays), starts)
 
     async def explain(self, request: Request, window: int) -> dict[str, Any]:
         if not self.predictor.bundle.recipe.workload.explain:
             raise HTTPException(404, "This model's workload has no explanation. Use /predict.")
-        windows, arrays = await self._sample(request)
-        if not 0 <= window < len(windows):
-            raise HTTPException(422, f"The sample has {len(windows)} windows, counted from 0. Lower `window`.")
-        return await self._in_turn(self.predictor.explain, arrays, windows, window)
+        starts, arrays = await self._sample(request)
+        if not 0 <= window < len(starts):
+            raise HTTPException(422, f"The sample has {len(starts)} windows, counted from 0. Lower `window`.")
+        return await self._in_turn(self.predictor.explain, arrays, starts, window)
 
     def described(self, name: str) -> dict[str, Any]:
         bundle = self.predictor.bundle
@@ -56,12 +55,11 @@ class Model:
         about = {"name": name, "inputs": bundle.inputs, "task": bundle.target.task, "protocol": bundle.protocol}
         return bundle.identity | about | outputs
 
-    async def _sample(self, request: Request) -> tuple[tuple[int, ...], Arrays]:
-        recording = Recording("", await self._uploads(request))  # type: ignore[arg-type]
-        outcome, arrays = await asyncio.to_thread(decode_recording, self.predictor.decoders, recording)
-        if isinstance(outcome, Skipped):
-            raise HTTPException(422, f"The {outcome.path} cannot be used: {outcome.reason}.")
-        return outcome.windows, arrays
+    async def _sample(self, request: Request) -> Sample:
+        try:
+            return await asyncio.to_thread(decode_sample, self.predictor.bundle, await self._uploads(request))
+        except InputError as error:
+            raise HTTPException(422, str(error)) from error
 
     async def _uploads(self, request: Request) -> dict[str, Upload]:
         inputs = self.predictor.bundle.inputs
@@ -74,10 +72,7 @@ class Model:
                 sent = some(name for name, _ in uploads) or "none"
                 raise HTTPException(422, f"Upload one file each as {some(inputs)}, as `{example}` does. It got {sent}.")
             fields = {name: value for name, value in form.items() if isinstance(value, str)}
-            try:
-                return {name: Upload(await file.read(), span_of(fields, name), name) for name, file in uploads}
-            except InputError as error:
-                raise HTTPException(422, str(error)) from error
+            return {name: Upload(await file.read(), span_of(fields, name), f"The {name}") for name, file in uploads}
 
     async def _in_turn(self, function: Callable[..., T], *arguments: Any) -> T:
         """The network runs one thing at a time: an explanation hooks into it."""

@@ -1,6 +1,7 @@
 import csv
 import math
 
+import mne
 import numpy as np
 import pytest
 import requests
@@ -172,12 +173,12 @@ def test_the_swept_winner_and_a_model_of_trials_answer_over_http(viewings, tmp_p
     rows = []
     for viewer in range(4):
         raw = raw_of(np.random.default_rng(viewer).normal(0, 10, (3, 128 * 14)), 128)
-        raw.save(tmp_path / f"{viewer}_raw.fif", verbose="error")
-        raw.crop(7, 12).save(tmp_path / f"{viewer}_trial_raw.fif", verbose="error")
+        raw.set_annotations(mne.Annotations([2, 8], 4, "art")).save(tmp_path / f"{viewer}_raw.fif", verbose="error")
+        raw.set_annotations(None).crop(7, 12).save(tmp_path / f"{viewer}_trial_raw.fif", verbose="error")
         each = {"eeg": f"{viewer}_raw.fif", "group": viewer}
-        rows += [each | {"id": f"{viewer}-{at}", "start": at, "end": at + 4, "label": f"at {at}"} for at in (2, 8)]
+        rows += [each | {"label": f"at {at}"} for at in (2, 8)]
     settings = {"data.path": write_manifest(tmp_path, rows), "data.window": 2, "data.baseline": 1, "train.epochs": 1}
-    cut = affectlab.train("bioart/physiology", settings, register="trials")
+    cut = affectlab.train("bioart/physiology", settings, "data.events=art", register="trials")
 
     with affectlab.serve("art", "trials", port=0) as service:
 
@@ -196,14 +197,20 @@ def test_the_swept_winner_and_a_model_of_trials_answer_over_http(viewings, tmp_p
 
         windows = [row for row in predictions(cut) if row["split"] == "test" and row["label"] == "at 8"]
         viewer = windows[0]["group"]
-        for answer in (
-            ask("trials/predict", {"eeg": tmp_path / f"{viewer}_raw.fif"}, start=8, end=12).json(),
-            ask("trials/predict", {"eeg": tmp_path / f"{viewer}_trial_raw.fif"}).json(),
-            affectlab.predict("trials", eeg=tmp_path / f"{viewer}_raw.fif", start=8, end=12),
+        whole, trial = (tmp_path / f"{viewer}{ending}_raw.fif" for ending in ("", "_trial"))
+        for answer, starts in (
+            (ask("trials/predict", {"eeg": whole}).json(), [2, 4, 8, 10]),
+            (ask("trials/predict", {"eeg": whole}, start=8, end=12).json(), [8, 10]),
+            (ask("trials/predict", {"eeg": trial}).json(), [1, 3]),
+            (affectlab.predict("trials", eeg=whole), [2, 4, 8, 10]),
+            (affectlab.predict("trials", eeg=whole, start=8, end=12), [8, 10]),
         ):
-            assert [window["start"] for window in answer["windows"]] == [0, 2]
-            for window, row in zip(answer["windows"], windows, strict=True):
+            assert [window["start"] for window in answer["windows"]] == starts
+            for window, row in zip(answer["windows"][-2:], windows, strict=True):
                 assert window["probabilities"] == pytest.approx(recorded(row), abs=1e-3)
+    assert (
+        affectlab.evaluate("trials", tmp_path)["counts"]["test"] == affectlab.predict("trials", tmp_path)["count"] == 16
+    )
 
 
 @pytest.mark.parametrize(("name", "subjects"), [("muse", 4), ("dasps", 23)])

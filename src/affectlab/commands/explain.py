@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affectlab.commands.datasets import read_like_training
-from affectlab.commands.samples import Given, decode_sample
 from affectlab.config.keys import Overrides
 from affectlab.datasets.reading import read_dataset
 from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.engine.decoding import decode_recording
 from affectlab.engine.preparation import check_inputs
+from affectlab.engine.samples import Given, sample_from_files
 from affectlab.errors import InputError, UnreadableError
 from affectlab.hashing import digest
 from affectlab.imports import load
@@ -67,11 +67,11 @@ def explain(
 def _one_sample(
     bundle: Bundle, inputs: Mapping[str, Given], window: int, mask: NDArray[np.bool_] | None
 ) -> tuple[dict[str, Any], Any]:
-    windows, arrays = decode_sample(bundle, inputs)
-    if not 0 <= window < len(windows):
-        raise InputError(f"The sample has {len(windows)} windows, counted from 0. Lower --window.")
+    starts, arrays = sample_from_files(bundle, inputs)
+    if not 0 <= window < len(starts):
+        raise InputError(f"The sample has {len(starts)} windows, counted from 0. Lower --window.")
     predictor = load("affectlab.tracking.predictor:Predictor")(bundle)
-    explained = predictor.explain(arrays, windows, window, mask)
+    explained = predictor.explain(arrays, starts, window, mask)
     shown = {name: samples[window] for name, samples in arrays.items()}
     sure = f" ({explained['probabilities'][explained['label']]:.0%})" if "probabilities" in explained else ""
     return explained, lambda: predictor.explanations.draw(
@@ -98,7 +98,7 @@ def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], count
             else:
                 marked = recording.columns.get("mask", "").replace("\\", "/")
                 mask = _mask(Location.of(marked, Location.of(dataset.name).parent)) if marked else None
-                explanations.append({"id": recording.id} | predictor.explain(arrays, outcome.windows, 0, mask))
+                explanations.append({"id": recording.id} | predictor.explain(arrays, [0.0], 0, mask))
             show(done, "")
     if not explanations:
         raise InputError(f"None of the recordings can be used, such as {skipped[0].path}: {skipped[0].reason}.")

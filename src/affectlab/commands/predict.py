@@ -7,12 +7,12 @@ import numpy as np
 
 from affectlab.analysis.predictions import FORMATS, prediction_table, write_table
 from affectlab.commands.datasets import read_like_training
-from affectlab.commands.samples import Given, decode_sample
 from affectlab.config.keys import Overrides
 from affectlab.datasets.reading import read_dataset
 from affectlab.datasets.screening import Decoded
 from affectlab.engine import cluster
 from affectlab.engine.inference import infer
+from affectlab.engine.samples import Given, sample_from_files
 from affectlab.errors import InputError
 from affectlab.imports import load
 from affectlab.media.image import SUFFIXES
@@ -46,9 +46,9 @@ def predict(
 
 
 def _one_sample(bundle: Bundle, inputs: Mapping[str, Given]) -> dict[str, Any]:
-    windows, arrays = decode_sample(bundle, inputs)
+    starts, arrays = sample_from_files(bundle, inputs)
     predictor = load("affectlab.tracking.predictor:Predictor")(bundle)
-    answer: dict[str, Any] = predictor.answer(predictor.outputs([arrays])[0], windows)
+    answer: dict[str, Any] = predictor.answer(predictor.outputs([arrays])[0], starts)
     return answer
 
 

@@ -1,18 +1,21 @@
 """Cutting continuous recordings into trials at their events, and joining those to the viewers' ratings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
 from affectlab.config.schema import DataConfig
 from affectlab.datasets.manifest import RATING_COLUMNS, rating_rows
 from affectlab.datasets.recordings import Dataset, Recording, Source
 from affectlab.datasets.tables import read_table
 from affectlab.errors import InputError, UnreadableError, some
-from affectlab.media import SIGNALS
+from affectlab.media import SIGNALS, Upload
 from affectlab.media.signals.files import open_signal, reading
 from affectlab.media.signals.signal import Event
+
+M = TypeVar("M", Source, Upload)
 
 Found = tuple[Event, dict[str, str]]  # with the other cells of its row, where it comes from a table
 
@@ -33,11 +36,12 @@ def cut_at_events(dataset: Dataset, config: DataConfig) -> Dataset:
     return replace(dataset, recordings=trials)
 
 
-def matching_events(source: Source, patterns: Sequence[str]) -> list[Found]:
+def matching_events(source: Source | Upload, patterns: Sequence[str], required: bool = True) -> list[Found]:
     """From the BIDS events.tsv beside the file if there is one, and else from its annotations and triggers."""
     try:
         with reading():
-            found = _bids_events(source) or [(event, {}) for event in open_signal(source).events()]
+            beside = _bids_events(source) if isinstance(source, Source) else []
+            found = beside or [(event, {}) for event in open_signal(source).events()]
     except UnreadableError as error:
         raise InputError(f"The events of {source} cannot be read: {error}.") from error
 
@@ -45,10 +49,21 @@ def matching_events(source: Source, patterns: Sequence[str]) -> list[Found]:
         names = (event.name.casefold(), cells.get("value", "").casefold())
         return any(name and fnmatchcase(name, pattern.casefold()) for name in names for pattern in patterns)
 
-    if not (chosen := [one for one in found if matches(*one)]):
+    if not (chosen := [one for one in found if matches(*one)]) and required:
         has = some(dict.fromkeys(event.name for event, _ in found), 12) or "none"
         raise InputError(f"{source} has no event {' or '.join(patterns)} (it has {has}). Set data.events.")
     return sorted(chosen, key=lambda one: one[0].onset)
+
+
+def trial_sources(sources: Mapping[str, M], clock: M, event: Event, config: DataConfig) -> dict[str, M]:
+    """The inputs, with each signal cut to the trial that begins at an event of `clock`, which is one of them."""
+    if not (seconds := config.trial_length or event.duration):
+        raise InputError(f"The events of {clock} have no duration. Set data.trial_length to a trial's seconds.")
+    start = event.onset - clock.span.offset
+    return {
+        name: replace(one, span=replace(one.span, start=start, end=start + seconds)) if name in SIGNALS else one
+        for name, one in sources.items()
+    }
 
 
 def _clock(recording: Recording) -> Source:
@@ -109,13 +124,8 @@ def _trials(source: Source, rows: list[Recording], events: list[Found], config: 
         )
     trials = []
     for number, (row, (event, cells)) in enumerate(zip(_in_trial_order(rows) * len(events), events, strict=False), 1):
-        if not (seconds := config.trial_length or event.duration):
-            raise InputError(f"The events of {source} have no duration. Set data.trial_length to a trial's seconds.")
-        start = event.onset - next(one.span.offset for one in row.sources.values() if one.location == source.location)
-        sources = {
-            name: replace(one, span=replace(one.span, start=start, end=start + seconds)) if name in SIGNALS else one
-            for name, one in row.sources.items()
-        }
+        clock = next(row.sources[name] for name in SIGNALS if name in row.sources)
+        sources = trial_sources(row.sources, clock, event, config)
         columns = {"label": event.name, **cells} if unrated else cells
         columns |= {name: cell for name, cell in row.columns.items() if cell or not unrated}
         stimulus = row.stimulus or cells.get("stim_file", "")

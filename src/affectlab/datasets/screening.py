@@ -66,7 +66,7 @@ def check_unreadable(name: str, unreadable: Sequence[Skipped], total: int, limit
         reason = Counter(one.reason for one in unreadable).most_common(1)[0][0]
         example = next(one.path for one in unreadable if one.reason == reason)
         raise InputError(
-            f"{len(unreadable):,} of the {total:,} recordings in {name} cannot be read, such as {example}: {reason}. "
+            f"{len(unreadable):,} of the {total:,} recordings in {name} cannot be used, such as {example}: {reason}. "
             f"`affectlab inspect` lists them. To go on without them, raise data.max_unreadable from {limit:g}."
         )
 

@@ -54,15 +54,13 @@ class Predictor:
 
         return np.split(predict(self.network, read, np.arange(len(rows)), self.team), np.cumsum(lengths)[:-1])
 
-    def answer(self, outputs: NDArray[np.float32], windows: Sequence[int]) -> dict[str, Any]:
+    def answer(self, outputs: NDArray[np.float32], starts: Sequence[float]) -> dict[str, Any]:
         """What `predict` and the endpoint say of a recording: the mean of its samples, and each window."""
         values = np.exp(outputs) if self.bundle.target.classifies else outputs
         answer = self._described(values.mean(0)) | {"model": self.bundle.identity}
         if not set(self.decoders) <= set(STILL) and (length := self.bundle.recipe.config.data.window):
-            pairs = zip(windows, values, strict=True)
-            answer["windows"] = [
-                {"start": at * length, "end": (at + 1) * length} | self._described(v) for at, v in pairs
-            ]
+            pairs = zip(starts, values, strict=True)
+            answer["windows"] = [{"start": at, "end": at + length} | self._described(v) for at, v in pairs]
         return answer
 
     @property
@@ -70,11 +68,11 @@ class Predictor:
         """The workload's module of them."""
         return load(str(self.bundle.recipe.workload.explain))
 
-    def explain(self, arrays: Arrays, windows: Sequence[int], at: int, mask: Any = None) -> dict[str, Any]:
+    def explain(self, arrays: Arrays, starts: Sequence[float], at: int, mask: Any = None) -> dict[str, Any]:
         """The answer for a recording's window number `at`, with the workload's explanation of it."""
         one, config = {name: samples[at : at + 1] for name, samples in arrays.items()}, self.bundle.recipe.config
         batch = {name: torch.tensor(samples, device=self.team.device) for name, samples in one.items()}
-        answer = self.answer(self.outputs([one])[0], windows[at : at + 1])
+        answer = self.answer(self.outputs([one])[0], starts[at : at + 1])
         when = (
             {"start": window["start"], "seconds": config.data.window}
             if (window := answer.pop("windows", [{}])[0])

@@ -1,0 +1,54 @@
+"""One sample for a trained model, given as files or as uploads."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectlab.config.schema import DataConfig
+from affectlab.datasets.events import matching_events, trial_sources
+from affectlab.datasets.recordings import Recording, Skipped, Source
+from affectlab.engine.decoding import decode_recording
+from affectlab.errors import InputError, some
+from affectlab.media import SIGNALS, Span, Upload, span_of
+from affectlab.storage import Location
+from affectlab.tracking.bundle import Bundle
+
+Given = str | float | os.PathLike[str]  # a file, or the seconds of `start`, `end` or an input's `_offset`
+Sample = tuple[list[float], dict[str, NDArray[Any]]]  # when each window starts, and the windows by input
+
+
+def sample_from_files(bundle: Bundle, given: Mapping[str, Given]) -> Sample:
+    texts = {name: str(value) for name, value in given.items()}
+    files = [name for name in texts if name not in ("start", "end") and not name.endswith("_offset")]
+    if set(files) != set(bundle.inputs):
+        wanted = " ".join(f"{name}=FILE" for name in bundle.inputs)
+        raise InputError(f"{bundle.name} takes {some(bundle.inputs)}, not {some(files) or 'nothing'}. Give {wanted}.")
+    return decode_sample(bundle, {name: Source(Location.of(texts[name]), span=span_of(texts, name)) for name in files})
+
+
+def decode_sample(bundle: Bundle, sources: Mapping[str, Source | Upload]) -> Sample:
+    data, decoders = bundle.recipe.config.data, bundle.recipe.workload.inputs(bundle.recipe.config)
+    starts: list[float] = []
+    parts = []
+    for trial in _trials(sources, data):
+        outcome, arrays = decode_recording(decoders, Recording("", trial))
+        if isinstance(outcome, Skipped):
+            raise InputError(f"{outcome.path} cannot be used: {outcome.reason}.")
+        span = next((trial[name].span for name in SIGNALS if name in trial), Span())
+        began = data.baseline if span.start is None else span.start
+        starts += [began + window * (data.window or 0) for window in outcome.windows]
+        parts.append(arrays)
+    return starts, {name: np.concatenate([arrays[name] for arrays in parts]) for name in decoders}
+
+
+def _trials(sources: Mapping[str, Any], data: DataConfig) -> list[Mapping[str, Any]]:
+    """A recording that has the events which training cut at is cut at them too, unless a span is asked for."""
+    clock = next((sources[name] for name in SIGNALS if name in sources), None)
+    if not data.events or clock is None or replace(clock.span, offset=0) != Span():
+        return [sources]
+    events = matching_events(clock, data.events, required=False)
+    return [trial_sources(sources, clock, event, data) for event, _ in events] or [sources]
