@@ -51,9 +51,13 @@ def decoded_shelf(places: Places, decoder: Decoder) -> cache.Shelf:
     return cache.shelf(cache.area(places, "decoded") / decoder_key(decoder), repr(decoder))
 
 
-def undecoded(places: Places, decoder: Decoder, files: Sequence[File]) -> list[File]:
+def not_on(shelf: cache.Shelf, files: Sequence[File]) -> list[File]:
     by_key = {file.key: file for file in files}
-    return [by_key[key] for key in decoded_shelf(places, decoder).missing(by_key)]
+    return [by_key[key] for key in shelf.missing(by_key)]
+
+
+def undecoded(places: Places, decoder: Decoder, files: Sequence[File]) -> list[File]:
+    return not_on(decoded_shelf(places, decoder), files)
 
 
 def check_room(places: Places, decoder: Decoder, files: Sequence[File]) -> None:
@@ -82,9 +86,9 @@ def decode_recording(
         except UnreadableError as error:
             return Skipped(str(recording.sources[name]), str(error)), {}
     outcome = Decoded.of(recording, clips)
-    return outcome, {name: one.at(outcome.windows) for name, one in clips.items()} if isinstance(
-        outcome, Decoded
-    ) else {}
+    if isinstance(outcome, Skipped):
+        return outcome, {}
+    return outcome, {name: one.at(outcome.windows) for name, one in clips.items()}
 
 
 def decode_files(places: Places, decoder: Decoder, files: Sequence[File]) -> dict[str, str]:

@@ -8,7 +8,7 @@ import torch
 
 from affectlab.datasets.samples import Rows
 from affectlab.engine import cache, networks
-from affectlab.engine.decoding import File, decode_files, decoded_shelf, decoder_key, undecoded
+from affectlab.engine.decoding import File, decode_files, decoded_shelf, decoder_key, not_on, undecoded
 from affectlab.engine.plan import Blueprint, Job, Step
 from affectlab.engine.spreading import chunks
 from affectlab.errors import RunError
@@ -47,7 +47,7 @@ def reader(job: Job, step: Step, network: Network, rows: Rows, team: Team) -> Re
         shelves[name] = name, decoded_shelf(job.places, decoder)
     for fingerprint, trunk in cacheable(network, augment).items():
         decoder = job.decoders[trunk.reads]
-        missing = _unencoded(job.places, decoder, trunk, _files(step, trunk.reads, rows))
+        missing = not_on(_shelf(job.places, decoder, trunk), _files(step, trunk.reads, rows))
         _share(team, missing, lambda files: _encode(job.places, decoder, trunk, files, team.device))  # noqa: B023
         shelves[fingerprint] = trunk.reads, _shelf(job.places, decoder, trunk)
 
@@ -69,7 +69,7 @@ def survey(job: Job) -> list[tuple[Blueprint, str, list[File]]]:
             continue
         rows = np.concatenate([step.rows.train, step.rows.val, step.rows.test if job.bundle else step.rows.test[:0]])
         for fingerprint, trunk in cacheable(networks.untrained(job.places, blueprint), blueprint.stage.augment).items():
-            missing = _unencoded(job.places, job.decoders[trunk.reads], trunk, _files(step, trunk.reads, rows))
+            missing = not_on(_shelf(job.places, job.decoders[trunk.reads], trunk), _files(step, trunk.reads, rows))
             wanted.setdefault(fingerprint, (blueprint, fingerprint, {}))[2].update({file.key: file for file in missing})
     return [(blueprint, trunk, list(files.values())) for blueprint, trunk, files in wanted.values() if files]
 
@@ -93,11 +93,6 @@ def _share(team: Team, missing: list[File], compute: Callable[[Sequence[File]], 
 def _shelf(places: Places, decoder: Decoder, trunk: Trunk) -> cache.Shelf:
     folder = cache.area(places, "features") / digest(decoder_key(decoder), trunk.fingerprint)
     return cache.shelf(folder, f"{trunk.title} {trunk.fingerprint[:8]} on {decoder!r}")
-
-
-def _unencoded(places: Places, decoder: Decoder, trunk: Trunk, files: Sequence[File]) -> list[File]:
-    by_key = {file.key: file for file in files}
-    return [by_key[key] for key in _shelf(places, decoder, trunk).missing(by_key)]
 
 
 def _decode_again(places: Places, decoder: Decoder, files: Sequence[File]) -> None:

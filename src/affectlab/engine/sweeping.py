@@ -29,7 +29,7 @@ class Sweep:
         """Refuses a name that belongs to another recipe or space, or to a sweep that is running."""
         self.places, self.name, self.recipe, self.space = places, name, recipe, space
         self.studies: list[Study] = []
-        self.warnings: dict[str, None] = {}  # in order, each once
+        self.warnings: list[str] = []
         self._storage = open_storage(places)
         self._notes = stored_notes(self._storage, name)
         swept = {parameter.key for parameter in space.parameters if not parameter.when}
@@ -69,7 +69,7 @@ class Sweep:
             if count := study.remaining(trials):
                 stages += self._search(journal, run, study, data, f"{run.id}.{f'f{fold}' if fold else ''}t", count)
         winner = self._test_winner(
-            journal, replace(prepared, warnings=[*prepared.warnings, *self.warnings]), deployable
+            journal, replace(prepared, warnings=[*prepared.warnings, *dict.fromkeys(self.warnings)]), deployable
         )
         scores = {field: winner.record[field] for field in ("metrics", "baseline")}
         journal.end(run, "FINISHED", model=winner.id, stages=stages, **scores)
@@ -115,8 +115,8 @@ class Sweep:
         each = iter(keys_at_extremes)
         for parameter in self.space.parameters:
             if len({next(each) for _ in parameter.values}) == 1 < len(parameter.values):
-                self.warnings[f"{parameter.key} changes nothing in {self.recipe.name}. Take it out of the space."] = (
-                    None
+                self.warnings.append(
+                    f"{parameter.key} changes nothing in {self.recipe.name}. Take it out of the space."
                 )
 
     def _test_winner(self, journal: Journal, prepared: Prepared, deployable: bool) -> Run:

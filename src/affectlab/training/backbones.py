@@ -58,13 +58,14 @@ class Backbones:
     def image(self, name: str, size: int, *, pretrained: bool, frozen: bool, regions: bool = False) -> ImageTrunk:
         if not frozen:
             return ImageTrunk(name, size, pretrained and self.download, regions)
-        if (name, size, pretrained, regions) not in self._frozen:
+        key = name, size, pretrained, regions
+        if key not in self._frozen:
             # Whether this trunk was made just now or earlier must not change what the caller draws next.
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(0)
                 trunk = freeze(ImageTrunk(name, size, pretrained and self.download, regions))
-            self._frozen = dict(list(self._frozen.items())[-2:]) | {(name, size, pretrained, regions): trunk}
-        return self._frozen[name, size, pretrained, regions]
+            self._frozen = dict(list(self._frozen.items())[-2:]) | {key: trunk}
+        return self._frozen[key]
 
 
 def _create(name: str, size: int, pretrained: bool) -> Any:

@@ -41,7 +41,7 @@ class Objective:
 
     def whole_step(self, each_row: Tensor) -> Tensor:
         """(batch, ...) -> (step, ...): the rows of all workers, with gradients flowing back to each."""
-        mine = self._tensor(self.part.positions[: self.part.real])
+        mine = self.team.tensor(self.part.positions[: self.part.real])
         placed = each_row.new_zeros(len(self.part.whole), *each_row.shape[1:]).index_copy(
             0, mine, each_row[: len(mine)]
         )
@@ -50,20 +50,17 @@ class Objective:
     def other_stimulus(self) -> Tensor:
         """(batch, step): whether a row of this worker and a row of the whole step show different things."""
         stimuli = np.arange(len(self.feed.labels)) if self.feed.stimuli is None else self.feed.stimuli
-        return self._tensor(stimuli[self.part.rows, None] != stimuli[self.part.whole])
+        return self.team.tensor(stimuli[self.part.rows, None] != stimuli[self.part.whole])
 
     @cached_property
     def _labels(self) -> tuple[Tensor, Tensor]:
-        return self._tensor(self.feed.labels[self.part.rows]), self._shares(self.class_weights)
+        return self.team.tensor(self.feed.labels[self.part.rows]), self._shares(self.class_weights)
 
     def _shares(self, weights: NDArray[np.float32]) -> Tensor:
         # DDP averages over workers, so each weighs its rows against the whole step's and scales up by their number.
         shares = weights[self.part.rows] * self.team.size / weights[self.part.whole].sum()
         shares[self.part.real :] = 0
-        return self._tensor(shares)
-
-    def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self.team.device, non_blocking=True)
+        return self.team.tensor(shares)
 
 
 class _SumOverWorkers(torch.autograd.Function):

@@ -78,11 +78,8 @@ class Stepper:
 
     def _augmented(self, batch: Batch, part: Slice, random: np.random.Generator) -> Batch:
         return self.network.augment(
-            batch, lambda count: self._tensor(random.random((len(part.whole), count), np.float32)[part.positions])
+            batch, lambda count: self.team.tensor(random.random((len(part.whole), count), np.float32)[part.positions])
         )
-
-    def _tensor(self, array: Any) -> Tensor:
-        return torch.from_numpy(array).to(self.team.device, non_blocking=True)
 
 
 def _optimizer(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:

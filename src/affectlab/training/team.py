@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, distributed
 
 T = TypeVar("T")
@@ -19,6 +20,9 @@ class Team:
     @property
     def leads(self) -> bool:
         return self.rank == 0
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
 
     def gather(self, value: T) -> list[T]:
         """Everyone's value, by rank. No one returns before all have called."""

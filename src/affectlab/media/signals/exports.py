@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from affectlab.errors import UnreadableError
 from affectlab.media.signals.channels import from_headings, kind_of, unnamed
-from affectlab.media.signals.signal import Channel, Event, Signal, Stretch
+from affectlab.media.signals.signal import Channel, Event, Signal, Stretch, trigger_onsets
 from affectlab.media.signals.timestamps import rate_and_stretches
 
 MAX_PREAMBLE = 200
@@ -132,7 +132,7 @@ def _events(codes: NDArray[np.float64], signal: Signal) -> list[Event]:
     if not signal.sfreq:
         raise UnreadableError("its sampling rate is unknown, and so are the times of its markers. Add a time column")
     codes = np.nan_to_num(codes)
-    starts = np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
+    starts = trigger_onsets(codes)
     return [
         Event(stretch.time + (at - stretch.first) / signal.sfreq, 0.0, f"{codes[at]:g}")
         for stretch in signal.stretches

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from affectlab.errors import UnreadableError
 from affectlab.media.signals.channels import kind_of
-from affectlab.media.signals.signal import Channel, Event, Signal, Stretch
+from affectlab.media.signals.signal import Channel, Event, Signal, Stretch, trigger_onsets
 from affectlab.media.signals.units import spelt
 
 PRELOAD_BYTES = 64 << 20
@@ -83,7 +83,7 @@ def _annotations(raw: Any) -> list[Event]:
 def _triggers(raw: Any, channel: int, low_byte: bool) -> list[Event]:
     codes = raw.get_data([channel], verbose="error")[0].round().astype(np.int64)
     codes = codes & 0xFF if low_byte else codes
-    starts = np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
+    starts = trigger_onsets(codes)
     return [Event(float(at / raw.info["sfreq"]), 0.0, str(codes[at])) for at in starts]
 
 

@@ -31,6 +31,11 @@ class Event:
     name: str
 
 
+def trigger_onsets(codes: NDArray[Any]) -> NDArray[np.intp]:
+    """The samples at which a marker channel takes a new value other than 0."""
+    return np.flatnonzero((np.diff(codes, prepend=0) != 0) & (codes != 0))
+
+
 @dataclass(frozen=True, eq=False)
 class Signal:
     channels: tuple[Channel, ...]
