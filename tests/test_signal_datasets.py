@@ -16,7 +16,10 @@ from affectlab.datasets.labels import label
 from affectlab.datasets.reading import read_dataset
 from affectlab.engine import preparation
 from affectlab.engine.decoding import decode_recording
+from affectlab.engine.samples import decode_sample
+from affectlab.media import Upload
 from affectlab.media.signals.decoder import SignalDecoder
+from affectlab.tracking.bundle import Bundle
 from support import data_config, picture, raw_of, waves, write_bdf, write_manifest
 
 ONSETS = [2.0, 7.0, 12.0]
@@ -105,6 +108,21 @@ def test_a_file_without_a_channel_is_named_with_the_fix(tmp_path):
     report = affectlab.inspect(manifest, "data.columns.group=subject")
     assert report["settings"] == {"data.channels": ["Fp1", "Cz", "O2"], "data.window": 4}
     assert "5_raw.fif: it has no channel O2 (it has Fp1, Cz, O1). Set data.channels" in report["warnings"][0]
+
+
+def test_the_trials_of_an_upload_share_one_reading_and_one_limit(tmp_path):
+    settings = {"data.inputs": "eeg", "data.window": 30, "data.events": "art", "data.eeg_band": [], "data.rate": 8}
+    bundle = Bundle(None, "model", None, "", "", load_recipe("bioart/physiology", [settings]), {}, ("eeg",))
+
+    def upload(count):
+        notes = mne.Annotations(np.arange(count), 600, "art")
+        raw_of(waves(700, 64), 64).set_annotations(notes).save(tmp_path / f"{count}_raw.fif", verbose="error")
+        return Upload((tmp_path / f"{count}_raw.fif").read_bytes())
+
+    hour = upload(6)
+    assert (len(decode_sample(bundle, {"eeg": hour})[0]), len(hour.opened)) == (120, 1)
+    with pytest.raises(InputError, match="more than 1 h in all"):
+        decode_sample(bundle, {"eeg": upload(7)})
 
 
 RATINGS = np.array([[7.71, 7.6, 6.9, 7.83], [2, 5, 5, 5], [5, 3, 1, 9]])

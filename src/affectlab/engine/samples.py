@@ -14,6 +14,7 @@ from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.engine.decoding import decode_recording
 from affectlab.errors import InputError, some
 from affectlab.media import SIGNALS, Span, Upload, span_of
+from affectlab.media.signals.decoder import MAX_UPLOAD_HOURS
 from affectlab.storage import Location
 from affectlab.tracking.bundle import Bundle
 
@@ -34,6 +35,7 @@ def decode_sample(bundle: Bundle, sources: Mapping[str, Source | Upload]) -> Sam
     data, decoders = bundle.recipe.config.data, bundle.recipe.workload.inputs(bundle.recipe.config)
     starts: list[float] = []
     parts = []
+    uploaded = any(isinstance(source, Upload) for source in sources.values())
     for trial in _trials(sources, data):
         outcome, arrays = decode_recording(decoders, Recording("", trial))
         if isinstance(outcome, Skipped):
@@ -42,6 +44,8 @@ def decode_sample(bundle: Bundle, sources: Mapping[str, Source | Upload]) -> Sam
         began = data.baseline if span.start is None else span.start
         starts += [began + window * (data.window or 0) for window in outcome.windows]
         parts.append(arrays)
+        if uploaded and len(starts) * (data.window or 0) > MAX_UPLOAD_HOURS * 3600:
+            raise InputError(f"The upload's trials last more than {MAX_UPLOAD_HOURS} h in all. Send start and end.")
     return starts, {name: np.concatenate([arrays[name] for arrays in parts]) for name in decoders}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -66,6 +66,7 @@ class Upload:
     content: bytes
     span: Span = Span()
     name: str = "upload"
+    opened: dict[Hashable, Any] = field(default_factory=dict, repr=False)  # shared by its spans, and gone with them
 
     def __str__(self) -> str:
         return self.name

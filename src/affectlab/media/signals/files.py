@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from affectlab.errors import AffectLabError, UnreadableError
-from affectlab.media import Media
+from affectlab.media import Media, Upload
 from affectlab.media.signals.signal import Signal
 
 MAX_BYTES = 2 << 30  # of what is read whole; MNE reads larger files a part at a time
@@ -18,17 +18,16 @@ _opened: dict[Hashable, Signal] = {}
 
 def open_signal(media: Media) -> Signal:
     """The last few files are remembered, as a continuous recording is opened for each of its trials."""
-    identity = media.identity()
-    if identity is not None and (signal := _opened.get(identity)):
+    identity, opened = media.identity(), media.opened if isinstance(media, Upload) else _opened
+    if signal := opened.get(identity):
         return signal
     with reading():
         signal = _open(media)
     if not signal.channels or not signal.stretches:
         raise UnreadableError("it holds no samples")
-    if identity is not None:
-        for oldest in list(_opened)[:-2]:
-            _opened.pop(oldest, None)
-        _opened[identity] = signal
+    for oldest in list(opened)[:-2]:
+        opened.pop(oldest, None)
+    opened[identity] = signal
     return signal
 
 
