@@ -1,0 +1,1 @@
+"""Video files as exactly the frames that are wanted."""
