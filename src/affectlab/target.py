@@ -6,7 +6,7 @@ from typing import Any, Literal
 Task = Literal["classification", "regression"]
 
 METRICS: dict[Task, tuple[str, ...]] = {  # the first is the default for choosing an epoch or a trial
-    "classification": ("accuracy", "uar", "macro_f1", "kappa", "auc", "loss"),
+    "classification": ("accuracy", "uar", "precision", "macro_f1", "kappa", "mcc", "auc", "loss"),
     "regression": ("mse", "mae", "pcc", "ccc", "loss"),
 }
 

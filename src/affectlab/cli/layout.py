@@ -53,7 +53,8 @@ def scores(result: Mapping[str, Any]) -> None:
         if side == "val":
             continue
         if intervals := result.get("intervals"):
-            rows.append(["  95% interval", None, *(" to ".join(map(shown, intervals[side][name])) for name in metrics)])
+            for end, title in enumerate(("  95% interval from", "  to")):
+                rows.append([title, None, *(intervals[side][name][end] for name in metrics)])
         beside = {trivial: result["baseline"][side], "stimulus alone": result.get("stimulus_baseline", {}).get(side)}
         for title, others in (beside | result.get("per_target", {}).get(side, {})).items():
             if others:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from affectlab.target import Task
 
-Metric = Literal["accuracy", "uar", "macro_f1", "kappa", "auc", "loss", "mse", "mae", "pcc", "ccc"]
+Metric = Literal["accuracy", "uar", "precision", "macro_f1", "kappa", "mcc", "auc", "loss", "mse", "mae", "pcc", "ccc"]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 

@@ -7,7 +7,7 @@ size disagrees with its index is passed over, so its files are simply computed a
 import time
 import uuid
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from affectlab.media import Clips
 from affectlab.places import Places
 from affectlab.storage import Location, infos
 
-FORMAT = 1
+FORMAT = 2
 SHARD_BYTES = 64 << 20
 MARK_SECONDS = 3600
 
@@ -26,8 +26,10 @@ MARK_SECONDS = 3600
 class Entry(NamedTuple):
     shard: str
     first: int
-    windows: tuple[int, ...]  # as in `Clips`
-    content: str
+    content: str  # these four as in `Clips`
+    windows: tuple[int, ...]
+    extent: tuple[float, float] | None
+    dropped: Mapping[str, int]
 
 
 def area(places: Places, kind: str) -> Location:
@@ -99,13 +101,12 @@ class Shelf:
         return self._arrays[shard]
 
     def _write(self, items: list[tuple[str, Clips]]) -> None:
-        name, (keys, clips) = uuid.uuid4().hex, zip(*items, strict=True)
-        samples = np.ascontiguousarray(np.concatenate([one.samples for one in clips]))
+        name, samples = uuid.uuid4().hex, np.ascontiguousarray(np.concatenate([one.samples for _, one in items]))
         with (self.folder / f"{name}.bin").writing() as stream:
             stream.write(samples.reshape(-1).view(np.uint8))
         index = {"format": FORMAT, "dtype": samples.dtype.str, "shape": samples.shape[1:], "bytes": samples.nbytes}
-        contents, windows = [one.content for one in clips], [one.windows for one in clips]
-        (self.folder / f"{name}.json").write_json(index | {"keys": keys, "contents": contents, "windows": windows})
+        entries = [(key, one.content, one.windows, one.extent, one.dropped) for key, one in items]
+        (self.folder / f"{name}.json").write_json(index | {"entries": entries})
 
     def _refresh(self) -> None:
         """Takes in what other processes have added or removed."""
@@ -126,8 +127,9 @@ class Shelf:
             return
         if index["bytes"] == size:
             first = 0
-            for key, content, windows in zip(*map(index.pop, ("keys", "contents", "windows")), strict=True):
-                self._entries.setdefault(key, Entry(shard, first, tuple(windows), content))
+            for key, content, windows, extent, dropped in index.pop("entries"):
+                entry = Entry(shard, first, content, tuple(windows), extent and tuple(extent), dropped)
+                self._entries.setdefault(key, entry)
                 first += len(windows) or 1
             self._indexes[shard] = index
 

@@ -42,9 +42,8 @@ def keyed(sources: Sequence[Source]) -> list[File]:
 
 
 def decoder_key(decoder: Decoder) -> str:
-    module = type(decoder).__module__
-    # One of ours may draw on any module beside it.
-    return digest(repr(decoder), code_version("affectlab.media" if module.startswith("affectlab.media.") else module))
+    """A decoder may draw on any of our media modules."""
+    return digest(repr(decoder), code_version("affectlab.media"), code_version(type(decoder).__module__))
 
 
 def decoded_shelf(places: Places, decoder: Decoder) -> cache.Shelf:

@@ -88,6 +88,8 @@ class Clips:
     samples: NDArray[Any]  # (samples, ...)
     content: str  # a hash of what was decoded, which two copies share
     windows: tuple[int, ...] = ()  # each sample's place in the recording's row of windows; none for a still
+    extent: tuple[float, float] | None = None  # when the stream begins and ends, in seconds from the recording's start
+    dropped: Mapping[str, int] = field(default_factory=dict)  # windows left out for what they show, by reason
 
     def at(self, windows: tuple[int, ...]) -> NDArray[Any]:
         """A still belongs to every window."""

@@ -30,12 +30,15 @@ def _classification(labels: NDArray[Any], log_probabilities: NDArray[np.float64]
     right = np.bincount(labels[predicted == labels], minlength=classes)
     actual, claimed = np.bincount(labels, minlength=classes), np.bincount(predicted, minlength=classes)
     occurs, involved = actual > 0, actual + claimed > 0
-    chance = (actual * claimed).sum() / len(labels) ** 2
+    accuracy, chance = right.sum() / len(labels), (actual * claimed).sum() / len(labels) ** 2
+    spread = np.prod([1 - np.square(counts / len(labels)).sum() for counts in (actual, claimed)])
     return {
-        "accuracy": float(right.sum() / len(labels)),
+        "accuracy": float(accuracy),
         "uar": float((right[occurs] / actual[occurs]).mean()),
+        "precision": float((right / claimed.clip(1))[involved].mean()),
         "macro_f1": float((2 * right[involved] / (actual + claimed)[involved]).mean()),
-        "kappa": float((right.sum() / len(labels) - chance) / (1 - chance)) if chance < 1 else 0.0,
+        "kappa": float((accuracy - chance) / (1 - chance)) if chance < 1 else 0.0,
+        "mcc": float((accuracy - chance) / np.sqrt(spread)) if spread > 0 else 0.0,
         "auc": _auc(labels, log_probabilities, actual),
         "loss": float(-log_probabilities[np.arange(len(labels)), labels].mean()),
     }
