@@ -21,12 +21,28 @@ def test_classification_agrees_with_scikit_learn(seed, classes, rows):
         {
             "accuracy": metrics.accuracy_score(labels, predicted),
             "uar": metrics.balanced_accuracy_score(labels, predicted),
+            "precision": metrics.precision_score(labels, predicted, average="macro", zero_division=0),
+            "mcc": metrics.matthews_corrcoef(labels, predicted),
             "macro_f1": metrics.f1_score(labels, predicted, average="macro"),
             "kappa": np.nan_to_num(metrics.cohen_kappa_score(labels, predicted)),
             "auc": np.mean(areas) if areas else 0.5,
             "loss": metrics.log_loss(labels, np.exp(outputs), labels=range(classes)),
         }
     )
+
+
+@pytest.mark.parametrize(
+    ("matrix", "reported"),
+    [
+        ([[1362, 65, 30], [33, 3108, 11], [7, 12, 952]], [0.9717, 0.9687, 0.9671, 0.9677, 0.9514]),
+        ([[405, 16, 11], [14, 946, 3], [2, 6, 272]], [0.9690, 0.9634, 0.9638, 0.9635, 0.9460]),
+    ],
+    ids=["train", "test"],
+)
+def test_neurovisions_confusion_matrices_give_its_reported_metrics(matrix, reported):
+    labels, predicted = (np.repeat(axis.ravel(), np.ravel(matrix)) for axis in np.indices((3, 3)))
+    scores = score(Target("classification", ("sad", "neutral", "happy")), labels, np.eye(3)[predicted] - 2)
+    assert [round(scores[name], 4) for name in ("accuracy", "precision", "uar", "macro_f1", "mcc")] == reported
 
 
 @given(st.integers(0, 10_000), st.integers(3, 40))
