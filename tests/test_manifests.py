@@ -70,7 +70,7 @@ def test_every_form_of_a_manifest_reads_the_same(tmp_path, name):
         (b"file,emotion\na.png,x\n", "data.columns.image=filename"),
         (b"image,emotion\na.png,x\n", "no column label. Set data.target"),
         (b"image,label,label\na.png,x,y\n", "more than one column"),
-        (b"image,label\na,b.png,x\n", "Row 2 .* more cells"),
+        (b"image,label\na,b.png,x\n", "more cells in row 2"),
         (b'image,label\na.png,"x\nb.png,y\n', "never closed"),
         (b"image,label,split\na.png,x,fold1\n", "train, val or test"),
         (b"id,image,label\n1,a.png,x\n1,b.png,y\n", "id 1 twice"),

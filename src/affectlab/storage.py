@@ -25,7 +25,7 @@ from affectlab.hashing import digest
 _URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Location:
     path: str
     scheme: str = ""  # empty for a local path
@@ -143,6 +143,11 @@ class Location:
         """The file's bytes, paged in as they are touched. No file descriptor stays open."""
         with pa.memory_map(str(self.local())) as file:
             return file.read_buffer()
+
+
+def hidden(name: str) -> bool:
+    """Whether a file or folder is one that an operating system or an archiver left behind."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
 def infos(locations: Iterable[Location]) -> dict[Location, fs.FileInfo]:

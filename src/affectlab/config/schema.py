@@ -63,6 +63,12 @@ class DataConfig(Section):
     events: Names = ()
     trial_length: float | None = Field(default=None, gt=0)
     ratings: Annotated[Paths, Field(max_length=1)] = ()
+    benchmark: Literal["xsub", "xview", "xset"] = "xsub"
+    frames: int = Field(default=32, ge=1, le=1024)
+    frame_rate: float = Field(default=30.0, gt=0, le=1000)
+    video_decoder: Literal["pyav", "decord"] = "pyav"
+    joints: int | None = Field(default=None, ge=1)
+    context_names: Names = ()
     image_size: int = Field(default=224, ge=16, le=2048)
     augment: bool = False
     limit: int | None = Field(default=None, ge=1)

@@ -6,15 +6,11 @@ from affectlab.config.schema import DataConfig
 from affectlab.datasets.recordings import SPLIT_NAMES, Dataset, Recording, Skipped, Source
 from affectlab.errors import InputError, some
 from affectlab.media.image import SUFFIXES
-from affectlab.storage import Location
+from affectlab.storage import Location, hidden
 
 NOT_MEDIA = ("", ".txt", ".md", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".yaml", ".db", ".ini")
 
 Parts = tuple[str, ...]
-
-
-def hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
 def find(path: Location) -> Location | None:

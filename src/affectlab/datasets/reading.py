@@ -9,12 +9,11 @@ from types import ModuleType
 
 from affectlab.config.schema import DataConfig
 from affectlab.datasets.events import cut_at_events
-from affectlab.datasets.folders import hidden
 from affectlab.datasets.formats import BENCHMARKS, FORMATS
 from affectlab.datasets.recordings import Dataset, Recording
 from affectlab.errors import InputError, some, suggestion
 from affectlab.hashing import digest
-from affectlab.storage import Location
+from affectlab.storage import Location, hidden
 
 MAX_FOLDERS_SEARCHED = 24  # for a benchmark that was unpacked into a folder of its own
 

@@ -39,6 +39,15 @@ class Source:
         stem = self.location.name.rpartition(".")[0]
         return [self.location.parent / f"{stem}{suffix}" for suffix in COMPANIONS.get(self.location.suffix, ())]
 
+    def members(self) -> "dict[str, Source] | None":
+        """The files of a recording that is a folder of frames."""
+        try:
+            if not self.location.is_folder():
+                return None
+            return {info.base_name: Source(self.location / info.base_name) for info in self.location.listing()}
+        except OSError as error:
+            raise _unopened(error) from error
+
     def identity(self) -> Hashable:
         states = ((info.size, info.mtime_ns) for info in map(Location.info, (self.location, *self.companions())))
         return self.location, self.item, *states
@@ -56,7 +65,11 @@ class Source:
         except FileNotFoundError as error:
             raise UnreadableError("it does not exist") from error
         except OSError as error:
-            raise UnreadableError(f"it cannot be opened: {str(error).rpartition('] ')[2]}") from error
+            raise _unopened(error) from error
+
+
+def _unopened(error: OSError) -> UnreadableError:
+    return UnreadableError(f"it cannot be opened: {str(error).rpartition('] ')[2]}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any
 
 from numpy.typing import NDArray
+from pyarrow import fs
 
 from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.datasets.screening import Decoded
@@ -17,7 +18,7 @@ from affectlab.errors import InputError, UnreadableError
 from affectlab.hashing import code_version, digest
 from affectlab.media import Clips, Decoder
 from affectlab.places import Places
-from affectlab.storage import infos
+from affectlab.storage import Location, hidden, infos
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class File:
 
 def keyed(sources: Sequence[Source]) -> list[File]:
     files = [(source.location, *source.companions()) for source in sources]
-    states = {file: (info.size, info.mtime_ns) for file, info in infos(chain.from_iterable(files)).items()}
+    states = {file: _state(file, info) for file, info in infos(chain.from_iterable(files)).items()}
     sharing = Counter(source.location for source in set(sources))
     return [
         File(
@@ -39,6 +40,14 @@ def keyed(sources: Sequence[Source]) -> list[File]:
         )
         for source, its in zip(sources, files, strict=True)
     ]
+
+
+def _state(file: Location, info: fs.FileInfo) -> tuple[int | None, int | str | None]:
+    """The size, and what changes with the contents. A folder's own time misses a frame that is written over."""
+    if info.type != fs.FileType.Directory:
+        return info.size, info.mtime_ns
+    frames = [(one.base_name, one.size or 0, one.mtime_ns) for one in file.listing() if not hidden(one.base_name)]
+    return sum(size for _, size, _ in frames), digest(frames)
 
 
 def decoder_key(decoder: Decoder) -> str:

@@ -43,7 +43,7 @@ BURSTS = 3  # a gap is also this many times the usual wait for the next stamp
 
 def rate_and_stretches(column: pd.Series, heading: str, stated: float | None) -> tuple[float | None, list[Stretch]]:
     """The rate is samples over time within the stretches, not the typical step: rounding makes that 250 for 256 Hz."""
-    times = _seconds(column, heading, stated)
+    times = in_seconds(column, heading, stated)
     if times is None:
         return stated, []
     steps = np.diff(times)
@@ -61,7 +61,7 @@ def rate_and_stretches(column: pd.Series, heading: str, stated: float | None) ->
     return rate, [Stretch(first, stop, float(times[first] - times[0])) for first, stop in pairwise(edges)]
 
 
-def _seconds(column: pd.Series, heading: str, stated: float | None) -> NDArray[np.float64] | None:
+def in_seconds(column: pd.Series, heading: str, stated: float | None) -> NDArray[np.float64] | None:
     """None where the column's unit cannot be known, as for one that just counts samples."""
     if not pd.api.types.is_numeric_dtype(column):
         stamps = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True)

@@ -1,0 +1,152 @@
+"""CSV, TSV, xlsx, Parquet and JSON Lines as rows of text. No cell is converted, so `007` and `NA` stay as they are.
+
+Every reason begins with `it`, which whoever knows the file's name may replace.
+"""
+
+import csv
+import io
+import json
+import math
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from affectlab.errors import UnreadableError, some
+
+MAX_TITLE_ROWS = 20
+MISSING = ("na", "n/a", "nan", "#n/a")  # among numbers
+ZIP = b"PK\x03\x04"
+XML_GROWTH = 16  # a sheet's XML is at most this many times the size of the same table as CSV
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
+
+Rows = Iterator[list[str]]
+Reading = Callable[[], Rows]
+
+
+def column_name(text: str) -> str:
+    return text.strip().casefold()
+
+
+def number(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def measurement(cell: str) -> float:
+    """NaN for a value that is missing, and a `ValueError` for text."""
+    try:
+        return float(cell)
+    except ValueError:
+        if not cell or cell.casefold() in (*MISSING, "none", "null"):
+            return math.nan
+        if (value := number(cell.replace("\u2212", "-"))) is None:
+            raise
+        return value
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key under which `frame 2` comes before `frame 10`."""
+    return [part.zfill(24) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
+def suffix_of(content: bytes) -> str:
+    """For an upload, whose name says nothing."""
+    return ".xlsx" if content.startswith(ZIP) else ".csv"
+
+
+@contextmanager
+def parsing(suffix: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise UnreadableError("it is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8)") from error
+    except (csv.Error, ValueError, KeyError, OSError, SyntaxError, zipfile.BadZipFile, pa.ArrowException) as error:
+        raise UnreadableError(f"it cannot be read as a {suffix} table: {error}. Save it again") from error
+
+
+def under_header(
+    ways: list[Reading], score: Callable[[list[str]], int], fix: str
+) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+    """The header, which is the first row whose column names score highest, and the numbered rows under it."""
+    heads = [(read, at, row) for read in ways for at, row in enumerate(islice(read(), MAX_TITLE_ROWS + 1))]
+    if not any(any(row) for _, _, row in heads):
+        raise UnreadableError("it is empty. It needs a header and rows under it")
+    read, at, row = max(heads, key=lambda head: score(list(map(column_name, head[2]))))
+    header = list(map(column_name, row))
+    if not score(header):
+        raise UnreadableError(f"it has the columns {some(next(row for _, _, row in heads if any(row)))}. {fix}")
+    if repeated := sorted({name for name in header if name and header.count(name) > 1}):
+        raise UnreadableError(f"it has more than one column called {repeated[0]}. Rename one")
+    return header, _filled(header, islice(enumerate(read(), 1), at + 1, None))
+
+
+def _filled(header: list[str], rows: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """Each row at the header's width, without blank rows and repeats of the header."""
+    width = len(header)
+    for line, row in rows:
+        if len(row) > width and any(row[width:]):
+            raise UnreadableError(f"it has more cells in row {line} than in the header. Quote cells that hold a comma")
+        if any(row) and (row[0].casefold() != header[0] or list(map(column_name, row)) != header):
+            yield line, row if len(row) == width else (row + [""] * width)[:width]
+
+
+def readings(content: bytes, suffix: str, max_bytes: int) -> list[Reading]:
+    """The ways to read a table: one for each separator or sheet. `max_bytes` also bounds what a workbook unpacks to."""
+    if suffix == ".xlsx":
+        return _sheets(content, max_bytes)
+    if suffix == ".parquet":
+        from pyarrow import parquet
+
+        table = parquet.ParquetFile(pa.BufferReader(content)).read()
+        return [_reading([table.column_names, *zip(*(column.to_pylist() for column in table.columns), strict=True)])]
+    if suffix == ".jsonl":
+        objects = [json.loads(line) for line in _lines(content, None) if line.strip()]
+        if not all(isinstance(one, dict) for one in objects):
+            raise ValueError("each line must be one JSON object")
+        names = list({name: None for one in objects for name in one})
+        return [_reading([names, *([one.get(name) for name in names] for one in objects)])]
+    return [_separated(content, separator) for separator in ",;\t"]
+
+
+def _sheets(content: bytes, max_bytes: int) -> list[Reading]:
+    from openpyxl import load_workbook
+
+    too_large = UnreadableError(f"it unpacks to more than {max_bytes >> 20} MiB of cells. Save less to a file")
+    if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()) > XML_GROWTH * max_bytes:
+        raise too_large
+    found, cells = [], 0
+    for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+        sheet.reset_dimensions()  # some writers store the wrong size, which would hide rows
+        rows = []
+        for row in sheet.iter_rows(values_only=True):
+            if (cells := cells + len(row) + 1) > max_bytes:  # blank cells take no room in the file
+                raise too_large
+            rows.append(row)
+        found.append(_reading(rows))
+    return found
+
+
+def _lines(content: bytes, newline: str | None) -> Iterable[str]:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline=newline)
+
+
+def _separated(content: bytes, separator: str) -> Reading:
+    def rows() -> Rows:
+        for row in csv.reader(_lines(content, ""), delimiter=separator, skipinitialspace=True):
+            yield list(map(str.strip, row))
+
+    return rows
+
+
+def _reading(rows: list[Any]) -> Reading:
+    return lambda: ([_text(cell) for cell in row] for row in rows)
+
+
+def _text(cell: Any) -> str:
+    if cell is None or cell != cell:
+        return ""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
