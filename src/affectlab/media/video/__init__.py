@@ -16,3 +16,5 @@ SUFFIXES = (
     ".wmv",
     ".flv",
 )
+LIBRARIES = ("pyav", "decord")
+DEFAULT = "pyav"

@@ -1,19 +1,21 @@
 """The frames that are on display at given times."""
 
-import io
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
-import av
 import numpy as np
-from av.container import InputContainer
 from numpy.typing import NDArray
 
-from affectlab.errors import UnreadableError
-from affectlab.media import Media
+from affectlab.errors import InputError, UnreadableError, suggestion
+from affectlab.media import Media, sampling
+from affectlab.media.video import DEFAULT, LIBRARIES, with_decord, with_pyav
+from affectlab.media.video.container import opened
+from affectlab.media.video.orientation import Orientation
+from affectlab.media.video.packets import MissingFrameError
+from affectlab.media.video.timeline import Timeline, stream_of, surveyed, timeline_of
 
-MAX_BYTES = 2 << 30
+MAX_ASPECT = 8  # of a pixel; more is a fault in the header
 
 
 @dataclass(frozen=True)
@@ -24,38 +26,46 @@ class Video:
 
 
 def probe(media: Media) -> Video:
-    with _opened(media) as container:
-        stream = container.streams.video[0]
-        first = next(container.decode(stream))
-        end = max((packet.pts or 0) + (packet.duration or 0) for packet in container.demux(stream))
-        size = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
-        seconds = float(end * (stream.time_base or 0)) - first.time
-        return Video(seconds, *(size[::-1] if first.rotation % 180 else size))
+    """The size is that of the first frame."""
+    timeline = timeline_of(media)
+    with opened(media) as container:
+        aspect = stream_of(container).sample_aspect_ratio or 1
+    first = with_pyav.first_frame(media, timeline)
+    width = max(round(first.width * aspect), 1) if 1 / MAX_ASPECT <= aspect <= MAX_ASPECT else first.width
+    return Video(timeline.seconds, *Orientation.of(first).turned((width, first.height)))
 
 
 def frames(
-    media: Media, times: Iterable[float], size: tuple[int, int], library: str = "pyav"
+    media: Media, times: Iterable[float], size: tuple[int, int], library: str = DEFAULT
 ) -> Iterator[NDArray[np.uint8]]:
-    """RGB (height, width, 3) for each of `times`, which are seconds from the first frame and never decrease."""
-    with _opened(media) as container:
-        decoded = container.decode(video=0)
-        shown, following = next(decoded), next(decoded, None)
-        origin, turns = shown.time, shown.rotation // 90
-        for time in times:
-            while following is not None and following.time - origin <= time + 1e-6:
-                shown, following = following, next(decoded, None)
-            width, height = size[::-1] if turns % 2 else size
-            picture = shown.to_ndarray(width=width, height=height, format="rgb24")
-            yield np.ascontiguousarray(np.rot90(picture, turns), np.uint8)
+    """For each of `times`, the upright RGB frame on display then, as (height, width, 3) at `size=(width, height)`.
+
+    Times are seconds from the file's first frame, whatever the media's span, and never decrease.
+    """
+    if library not in LIBRARIES:
+        raise InputError(f"data.video_decoder cannot be `{library}`. {suggestion(library, LIBRARIES)}")
+    timeline, moments = timeline_of(media), np.fromiter(times, np.float64)
+    if not len(moments):
+        return
+    if not (np.diff(moments) >= 0).all():
+        raise ValueError("times must never decrease")
+    if not -sampling.SLACK <= moments[0] <= moments[-1] <= timeline.seconds + sampling.SLACK:
+        outside = moments[0] if moments[0] < 0 else moments[-1]
+        raise UnreadableError(f"it lasts {timeline.seconds:.4g} s, so has no frame at {outside:.4g} s. Check its span")
+
+    yield from _frames(media, timeline, moments.clip(0), size, library)
 
 
-@contextmanager
-def _opened(media: Media) -> Iterator[InputContainer]:
-    path = media.on_disk()
+def _frames(
+    media: Media, timeline: Timeline, times: NDArray[np.float64], size: tuple[int, int], library: str
+) -> Iterator[NDArray[np.uint8]]:
+    wanted, done = timeline.at(times).tolist(), 0
+    repeats = Counter(wanted)
+    pictures = (with_decord if library == "decord" else with_pyav).pictures(media, timeline, list(repeats), size)
     try:
-        with av.open(str(path) if path else io.BytesIO(media.read(MAX_BYTES)), "r") as container:
-            if not container.streams.video:
-                raise UnreadableError("it has no picture. Give a video")
-            yield container
-    except av.FFmpegError as error:
-        raise UnreadableError(f"it cannot be read as a video ({error.strerror}). Export it again") from error
+        for picture, count in zip(pictures, repeats.values(), strict=True):
+            yield from (picture.copy() for _ in range(count))
+            done += count
+    except MissingFrameError:
+        if done < len(wanted):
+            yield from _frames(media, surveyed(media, timeline, wanted[done]), times[done:], size, library)

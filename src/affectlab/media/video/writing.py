@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 CODECS = {
     ".webm": ("libvpx-vp9", "libopus"),
     ".mpg": ("mpeg2video", "mp2"),
-    ".avi": ("libx264", "mp2"),
+    ".avi": ("libx264", "pcm_s16le"),
 }  # picture, sound
 
 
