@@ -245,10 +245,11 @@ def workbook(rows):
         b"value\tunit\tfeature\n0.5\tklx\tlight\n12\tpeople\tcrowd_size\n",
         b"light,0.5\ncrowd_size,12\n",
         b",time,light,crowd_size\n0,0,0.25,10\n1,60,0.75,NA\n2,120,,14\n",
+        b"hour,light,crowd_size\nam,0.25,10\npm,0.75,14\nTotal,1,24\n",
         json.dumps({"light": 0.5, "place": "north", "crowd_size": [10, 14]}).encode(),
         workbook([["light", "crowd_size"], [0.5, 12]]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_context_is_matched_by_name(content):
     assert context_names(Upload(content)) == ("crowd_size", "light")
@@ -264,6 +265,7 @@ def test_context_is_matched_by_name(content):
         (b"light,noise\nbright,3\n", "`bright`"),
         (b"light,noise\ninf,3\n", "`inf`"),
         (b'light,noise\n"1,200",3\n', "decimals or thousands"),
+        (b"light;noise\n1.200;3,5\n", "decimals or thousands"),
         (b'{"light": ', "JSON"),
         (b"[" * 100_000, "JSON"),
         (b"light\n" + b"1\n" * (3 << 20), "larger than 4 MiB"),

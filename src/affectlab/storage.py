@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -22,6 +23,7 @@ from pyarrow import fs
 from affectlab.errors import InputError
 from affectlab.hashing import digest
 
+INFO_BATCH = 10_000
 _URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://(.*)", re.DOTALL)
 
 
@@ -78,7 +80,7 @@ class Location:
     def listing(self, recursive: bool = False) -> list[fs.FileInfo]:
         """What the folder holds, in order of path. A missing folder holds nothing."""
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
-        return sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
+        return sorted(self.filesystem.get_file_info(selector), key=attrgetter("path"))
 
     def folders(self) -> list[Location]:
         return [self / info.base_name for info in self.listing() if info.type == fs.FileType.Directory]
@@ -151,14 +153,18 @@ def hidden(name: str) -> bool:
 
 
 def infos(locations: Iterable[Location]) -> dict[Location, fs.FileInfo]:
-    """Sizes and times of many files, in one call to each file system."""
+    return dict(stream_infos(locations))
+
+
+def stream_infos(locations: Iterable[Location]) -> Iterator[tuple[Location, fs.FileInfo]]:
+    """The size and time of each file once, asked of its file system in batches."""
     by_root: dict[tuple[str, str], list[Location]] = {}
-    for location in set(locations):
+    for location in dict.fromkeys(locations):
         by_root.setdefault((location.scheme, location.path.partition("/")[0]), []).append(location)
-    found: dict[Location, fs.FileInfo] = {}
-    for batch in by_root.values():
-        found.update(zip(batch, batch[0].filesystem.get_file_info([file.path for file in batch]), strict=True))
-    return found
+    for files in by_root.values():
+        for first in range(0, len(files), INFO_BATCH):
+            batch = files[first : first + INFO_BATCH]
+            yield from zip(batch, batch[0].filesystem.get_file_info([file.path for file in batch]), strict=True)
 
 
 @cache

@@ -35,6 +35,11 @@ def inspect(result: Result) -> None:
                 f"{key}={some(value, 16) if isinstance(value, list) else value}" for key, value in settings.items()
             )
         )
+    if listed := result["listed"]:
+        of = f" of {listed['classes']:,} classes" if listed["classes"] else ""
+        line(
+            f"{listed['rows']:,} rows{of}; {listed['absent']:,} have no file, {listed['unlisted']:,} files have no row"
+        )
     line(f"{result['recordings']:,} recordings, {result['samples']:,} samples, {result['groups'] or 'no'} groups")
     if classes := list(result["classes"].items()):
         table(["class", "samples"], classes[:30])

@@ -1,57 +1,92 @@
 import os
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
+
+from pyarrow import fs
 
 from affectlab.config import keys
 from affectlab.config.schema import Config, DataConfig
 from affectlab.datasets import tables
 from affectlab.datasets.inputs import settings_from, signal_decoder
 from affectlab.datasets.labels import Labelled, label
-from affectlab.datasets.reading import read_dataset
+from affectlab.datasets.reading import index_dataset, why_empty
 from affectlab.datasets.recordings import Dataset, Recording, Skipped, Source
-from affectlab.datasets.screening import Decoded, check_unreadable, screen, without_copies
+from affectlab.datasets.scenes import SCENE_INPUTS, input_decoder, scene_settings
+from affectlab.datasets.screening import Decoded, check_unreadable, screen, with_stimuli, without_copies
 from affectlab.datasets.splits import LeakError, split
 from affectlab.engine.decoding import decode_recording
-from affectlab.engine.spreading import chunks
+from affectlab.engine.preparation import check_inputs
+from affectlab.engine.spreading import CHUNK, chunks
 from affectlab.errors import InputError, UnreadableError, some
 from affectlab.media import SIGNALS, Decoder
 from affectlab.media.image import ImageDecoder
 from affectlab.media.signals.files import open_signal, reading
 from affectlab.progress import bar
-from affectlab.storage import Location
+from affectlab.storage import Location, stream_infos
 
 IMAGE_SIZE, RATE = 16, 8  # neither decides whether a file can be read
+MOST_OPENED = {"video": 500, "depth": 500, "skeleton": 5_000, "": 60_000}  # recordings, by their slowest input
+
+Outcome = Decoded | Skipped
 
 
 def inspect(path: str | os.PathLike[str], *overrides: keys.Overrides) -> dict[str, Any]:
-    """Reads a dataset as training would, and opens every file. What would stop a run is listed under `warnings`.
+    """Reads a dataset as training would, and opens its files. What would stop a run is listed under `warnings`.
 
+    Of a large dataset it opens an even sample, and of the other files it notices only those that are absent or empty.
     Given one EEG, GSR or PPG file, it describes that file's channels, rate and events.
     """
     whole = keys.build(Config, keys.flatten(Config, keys.parse_overrides([{"data.path": path}, *overrides])))
     try:
-        dataset = read_dataset(whole.data)
+        dataset = index_dataset(whole.data)
     except InputError:
         if described := _signal_file(Location.of(path), whole.data):
             return described
         raise
-    found = settings_from(dataset, whole.data, ("image", *SIGNALS))
+    if not dataset.recordings:
+        if not dataset.excluded:
+            raise InputError(why_empty(dataset))
+        return _report(dataset, {}, [], 0) | {"warnings": [why_empty(dataset), *dataset.warnings]}
+    readable = ("image", *SIGNALS, *SCENE_INPUTS)
+    found = settings_from(dataset, whole.data, readable)
+    found |= scene_settings(dataset, whole.data, found["data.inputs"])
     config = keys.updated(whole, found).data
-    decoders: dict[str, Decoder] = {
-        name: signal_decoder(name, config, RATE) if name in SIGNALS else ImageDecoder(IMAGE_SIZE)
-        for name in config.inputs
-    }
-    if not decoders:
-        raise InputError(
-            f"{dataset.name} has {some(dataset.inputs) or 'no inputs'}; only images and signals can be read."
-        )
+    if not config.inputs:
+        raise InputError(f"{dataset.name} has {some(dataset.inputs) or 'no inputs'}; inspect reads {some(readable)}.")
+    check_inputs(dataset, config.inputs)
+    decoders = {name: _decoder(name, config) for name in config.inputs}
     labelled = label(dataset, config) if "label" in dataset.columns or config.target != ("label",) else None
     dataset = labelled.dataset if labelled else dataset
-    outcomes = _open_all(dataset, decoders)
+    outcomes, opened = _outcomes(dataset.recordings, decoders)
+    report = _report(dataset, found, outcomes, len(opened))
+    try:
+        _check_readable(dataset.name, outcomes, config)
+        _check_readable(f"the sample of {dataset.name}", opened, config)
+    except InputError as error:
+        report["warnings"].append(str(error).replace("`affectlab inspect` lists them. ", ""))
+    if not labelled:
+        report["warnings"].append("It has no labels, so it can be predicted but not trained on. Is data.target set?")
+    elif report["recordings"]:
+        _describe_labels_and_split(report, labelled, outcomes, config, any(one.personal for one in decoders.values()))
+    return report | {"task": labelled and labelled.target.task}
+
+
+def _decoder(name: str, config: DataConfig) -> Decoder:
+    if name in SCENE_INPUTS:
+        return input_decoder(name, config.model_copy(update={"image_size": IMAGE_SIZE}))
+    return signal_decoder(name, config, RATE) if name in SIGNALS else ImageDecoder(IMAGE_SIZE)
+
+
+def _report(dataset: Dataset, found: dict[str, Any], outcomes: list[Outcome], opened: int) -> dict[str, Any]:
     unreadable = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
-    report: dict[str, Any] = {
+    sampled = (
+        f"An even sample of {opened:,} of the {len(outcomes):,} recordings was opened. The others count as one sample "
+        "each, unless a file is absent or empty; training opens them all."
+    )
+    return {
         "path": dataset.name,
         "format": dataset.format,
         "inputs": dataset.inputs,
@@ -60,25 +95,23 @@ def inspect(path: str | os.PathLike[str], *overrides: keys.Overrides) -> dict[st
             for key, value in found.items()
             if key != "data.inputs"
         },
+        "listed": dataset.listed and asdict(dataset.listed),
         "recordings": len(outcomes) - len(unreadable),
+        "opened": opened,
         "samples": sum(len(outcome.windows) for outcome in outcomes if isinstance(outcome, Decoded)),
-        "task": labelled and labelled.target.task,
+        "task": dataset.task,
         "classes": {},
         "groups": 0,
         "protocol": None,
         "folds": [],
         "skipped": [skipped.to_json() for skipped in unreadable + dataset.excluded],
-        "warnings": list(dataset.warnings),
+        "warnings": [*dataset.warnings, *([sampled] if opened < len(outcomes) else [])],
     }
-    try:
-        check_unreadable(dataset.name, unreadable, len(outcomes), config.max_unreadable)
-    except InputError as error:
-        report["warnings"].append(str(error).replace("`affectlab inspect` lists them. ", ""))
-    if not labelled:
-        report["warnings"].append("It has no labels, so it can be predicted but not trained on. Is data.target set?")
-    elif report["recordings"]:
-        _describe_labels_and_split(report, labelled, outcomes, config)
-    return report
+
+
+def _check_readable(name: str, outcomes: list[Outcome], config: DataConfig) -> None:
+    unreadable = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
+    check_unreadable(name, unreadable, len(outcomes), config.max_unreadable)
 
 
 def _signal_file(file: Location, config: DataConfig) -> dict[str, Any] | None:
@@ -106,19 +139,53 @@ def _signal_file(file: Location, config: DataConfig) -> dict[str, Any] | None:
     }
 
 
-def _open_all(dataset: Dataset, decoders: dict[str, Decoder]) -> list[Decoded | Skipped]:
-    def outcome(recording: Recording) -> Decoded | Skipped:
+def _outcomes(recordings: list[Recording], decoders: dict[str, Decoder]) -> tuple[list[Outcome], list[Outcome]]:
+    """What becomes of every recording, and of those that were opened."""
+    most = min(MOST_OPENED.get(name, MOST_OPENED[""]) for name in decoders)
+    if len(recordings) <= most:
+        return (opened := _open_all(recordings, decoders)), opened
+    chosen = [(2 * at + 1) * len(recordings) // (2 * most) for at in range(most)]
+    outcomes, opened = _unopened(recordings, list(decoders)), _open_all([recordings[at] for at in chosen], decoders)
+    for at, outcome in zip(chosen, opened, strict=True):
+        outcomes[at] = outcome
+    return outcomes, opened
+
+
+def _unopened(recordings: list[Recording], inputs: list[str]) -> list[Outcome]:
+    """What the file system tells without opening a file."""
+    files = (one.sources[name].location for one in recordings for name in inputs if name in one.sources)
+    faults = {
+        file: "it is empty" if info.is_file else "it does not exist"
+        for file, info in stream_infos(files)
+        if info.type == fs.FileType.NotFound or (info.is_file and not info.size)
+    }
+    unknown = Decoded((0,), {})
+
+    def outcome(recording: Recording) -> Outcome:
+        for name in inputs:
+            if not (source := recording.sources.get(name)):
+                return Skipped.blank(recording, name)
+            if source.location in faults:
+                return Skipped(str(source), faults[source.location])
+        return replace(unknown, windows=trace.windows) if (trace := getattr(recording, "trace", None)) else unknown
+
+    return list(map(outcome, recordings))
+
+
+def _open_all(recordings: Sequence[Recording], decoders: dict[str, Decoder]) -> list[Outcome]:
+    def outcome(recording: Recording) -> Outcome:
         return decode_recording(decoders, recording)[0]
 
-    outcomes: list[Decoded | Skipped] = []
+    outcomes: list[Outcome] = []
     # Rows that share a file are read in order, so that it is opened once.
-    files = {source.location for one in dataset.recordings for source in one.sources.values()}
+    files = {source.location for one in recordings for source in one.sources.values()}
     pool = ThreadPoolExecutor(
-        os.cpu_count() if list(decoders) == ["image"] and 2 * len(files) > len(dataset.recordings) else 1
+        os.cpu_count() if decoders.keys().isdisjoint(SIGNALS) and 2 * len(files) > len(recordings) else 1
     )
+    parts = chunks(recordings, min(len(recordings) // 100 + 1, CHUNK))
     try:
-        with bar("Reading", len(dataset.recordings)) as show:
-            for part in pool.map(lambda part: list(map(outcome, part)), chunks(dataset.recordings)):
+        with bar("Reading", len(recordings)) as show:
+            for part in pool.map(lambda part: list(map(outcome, part)), parts):
                 outcomes += part
                 show(len(outcomes), "")
     finally:
@@ -127,10 +194,13 @@ def _open_all(dataset: Dataset, decoders: dict[str, Decoder]) -> list[Decoded | 
 
 
 def _describe_labels_and_split(
-    report: dict[str, Any], labelled: Labelled, outcomes: list[Decoded | Skipped], config: DataConfig
+    report: dict[str, Any], labelled: Labelled, outcomes: list[Outcome], config: DataConfig, personal: bool
 ) -> None:
-    personal = not set(config.inputs).isdisjoint(SIGNALS)
-    readable, screened = screen(labelled, outcomes, labelled.dataset.implied_stimulus("image") if personal else None)
+    shown = labelled.dataset.implied_stimulus("image") if personal and "image" in config.inputs else None
+    if shown and report["opened"] < len(outcomes):  # a picture that was not opened is known by its path
+        recordings = labelled.dataset.recordings
+        labelled, shown = with_stimuli(labelled, (str(one.sources.get(shown)) for one in recordings)), None
+    readable, screened = screen(labelled, outcomes, shown)
     samples = screened.samples
     report |= {"classes": samples.class_counts(samples.rows), "groups": len(set(samples.groups) - {""})}
     if not samples.target.classifies:

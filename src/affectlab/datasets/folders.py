@@ -1,53 +1,64 @@
-"""Images in one folder for each class, with or without train, val and test folders above those."""
+"""Images or videos in one folder for each class, with or without train, val and test folders above those."""
 
-from pathlib import PurePosixPath
+from collections import Counter
+from posixpath import splitext
 
 from affectlab.config.schema import DataConfig
 from affectlab.datasets.recordings import SPLIT_NAMES, Dataset, Recording, Skipped, Source
 from affectlab.errors import InputError, some
-from affectlab.media.image import SUFFIXES
+from affectlab.media import image, video
 from affectlab.storage import Location, hidden
 
+KINDS = dict.fromkeys(image.SUFFIXES, "image") | dict.fromkeys(video.SUFFIXES, "video")
 NOT_MEDIA = ("", ".txt", ".md", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".yaml", ".db", ".ini")
 
 Parts = tuple[str, ...]
 
 
 def find(path: Location) -> Location | None:
-    return path if path.is_folder() or path.suffix in SUFFIXES else None
+    return path if path.is_folder() or path.suffix in KINDS else None
 
 
 def read(root: Location, config: DataConfig) -> Dataset:
     if root.is_file():
-        return Dataset(str(root), "folders", [Recording(root.name, {"image": Source(root)})])
-    images: list[Parts] = []
-    others: list[Parts] = []
+        return Dataset(str(root), "folders", [Recording(root.name, {KINDS[root.suffix]: Source(root)})])
+    suffixes: dict[Parts, str] = {}
     for info in root.listing(recursive=True):
         parts = tuple(info.path.removeprefix(root.path).strip("/").split("/"))
         if info.is_file and not any(map(hidden, parts)):
-            (images if PurePosixPath(info.base_name).suffix.lower() in SUFFIXES else others).append(parts)
-    tables = ["/".join(parts) for parts in others if parts[-1].lower().endswith((".csv", ".tsv", ".xlsx"))]
+            suffixes[parts] = splitext(parts[-1])[1].lower()
+    tables = ["/".join(parts) for parts, suffix in suffixes.items() if suffix in (".csv", ".tsv", ".xlsx")]
     hint = f" If {tables[0]} lists the recordings, point at that file." if tables else ""
-    if not images:
-        raise InputError(f"{root} holds no manifest.csv, no images and no benchmark that `affectlab list` names.{hint}")
+    counts = Counter(KINDS[suffix] for suffix in suffixes.values() if suffix in KINDS)
+    if not counts:
+        raise InputError(
+            f"{root} holds no manifest.csv, no images or videos and no benchmark that `affectlab list` names.{hint}"
+        )
+    # Videos win a tie, as each may have a thumbnail.
+    kind = max(counts, key=lambda kind: (kind in config.inputs, counts[kind], kind == "video"))
+    files = [parts for parts, suffix in suffixes.items() if KINDS.get(suffix) == kind]
 
-    depth = _wrappers(images)
-    has_splits = _has_splits([parts[depth:] for parts in images])
+    depth = _wrappers(files)
+    has_splits = _has_splits([parts[depth:] for parts in files])
+    mixed = f"only the {kind}s in these folders are read. data.inputs chooses"
     excluded = [
-        Skipped(str(root / "/".join(parts)), f"{suffix} is not a type of image that can be read")
-        for parts in others
-        if (suffix := PurePosixPath(parts[-1]).suffix.lower()) not in NOT_MEDIA and len(parts) > 1
+        Skipped(
+            str(root / "/".join(parts)),
+            mixed if suffix in KINDS else f"{suffix} is not a type of {kind} that can be read",
+        )
+        for parts, suffix in suffixes.items()
+        if KINDS.get(suffix) != kind and suffix not in NOT_MEDIA and len(parts) > 1
     ]
     recordings = []
-    for parts in images:
+    for parts in files:
         name, folders = "/".join(parts), list(parts[depth:-1])
         split = SPLIT_NAMES.get(folders.pop(0).casefold(), "") if has_splits and folders else ""
         if has_splits and not split:
             excluded.append(Skipped(str(root / name), "it is outside the train, val and test folders"))
         else:
             label = {"label": folders[0].strip()} if folders else {}
-            recordings.append(Recording(name, {"image": Source(root / name)}, label, split=split))
-    inner = sorted({"/".join(parts[:-1]) for parts in images if len(parts) > depth + has_splits + 2})
+            recordings.append(Recording(name, {kind: Source(root / name)}, label, split=split))
+    inner = sorted({"/".join(parts[:-1]) for parts in files if len(parts) > depth + has_splits + 2})
     warning = (
         f"The class folders hold more folders ({some(inner, 3)}), which the split ignores. If they are subjects, "
         "write a manifest with a group column, or one person will be in both training and test."
@@ -56,17 +67,17 @@ def read(root: Location, config: DataConfig) -> Dataset:
     return Dataset(str(root), "folders", recordings, excluded, "classification", warnings=warnings, hint=hint)
 
 
-def _wrappers(images: list[Parts]) -> int:
+def _wrappers(files: list[Parts]) -> int:
     """How many single folders enclose the dataset, as after unpacking an archive."""
     depth = 0
-    while len({parts[depth] for parts in images}) == 1 and all(len(parts) > depth + 2 for parts in images):
-        if images[0][depth].casefold() in SPLIT_NAMES:
+    while len({parts[depth] for parts in files}) == 1 and all(len(parts) > depth + 2 for parts in files):
+        if files[0][depth].casefold() in SPLIT_NAMES:
             break
         depth += 1
     return depth
 
 
-def _has_splits(images: list[Parts]) -> bool:
+def _has_splits(files: list[Parts]) -> bool:
     """`train` is also a class of CIFAR-100: it is a split only if it holds folders, or if its neighbours are splits."""
-    in_splits = [parts for parts in images if len(parts) > 1 and parts[0].casefold() in SPLIT_NAMES]
-    return any(len(parts) > 2 for parts in in_splits) or len(in_splits) == len(images)
+    in_splits = [parts for parts in files if len(parts) > 1 and parts[0].casefold() in SPLIT_NAMES]
+    return any(len(parts) > 2 for parts in in_splits) or len(in_splits) == len(files)

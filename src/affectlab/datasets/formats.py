@@ -2,12 +2,15 @@
 
 FORMATS = {
     "manifest": "A CSV, TSV, xlsx, Parquet or JSON Lines table with one row for each recording",
-    "folders": "Images in one folder for each class, with or without train, val and test above them",
+    "folders": "Images or videos in one folder for each class, with or without train, val and test above them",
     "cifar": "CIFAR-10 and CIFAR-100: Python, binary or Parquet, packed or unpacked",
     "emoset": "EmoSet-118K with its official split",
     "emod": "EMOd: the strongest of ten emotions, or any of its ratings",
     "abstract": "Abstract paintings: the emotion with the most votes",
     "deap": "DEAP: preprocessed for Python or MATLAB, or the original BDF files",
     "artemis": "ArtEmis: each painting's commonest emotion, or its valence",
+    "ntu": "NTU RGB+D 60 and 120: any of RGB, depth and skeletons, split by xsub, xview or xset",
+    "kinetics": "Kinetics-400, -600 and -700, whole or in part",
+    "ava": "AVA: each photograph's mean aesthetic score",
 }
 BENCHMARKS = tuple(name for name in FORMATS if name not in ("manifest", "folders"))

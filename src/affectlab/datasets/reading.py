@@ -12,14 +12,23 @@ from affectlab.datasets.events import cut_at_events
 from affectlab.datasets.formats import BENCHMARKS, FORMATS
 from affectlab.datasets.recordings import Dataset, Recording
 from affectlab.errors import InputError, some, suggestion
-from affectlab.hashing import digest
+from affectlab.hashing import derive_seed, digest
 from affectlab.storage import Location, hidden
 
 MAX_FOLDERS_SEARCHED = 24  # for a benchmark that was unpacked into a folder of its own
+SCATTERED = ("ntu",)  # these have no folder of their own, and search below the path themselves
 
 
 def read_dataset(config: DataConfig, key: str = "data.path") -> Dataset:
     """`key` is the config key that holds the path, for messages."""
+    dataset = index_dataset(config, key)
+    if not dataset.recordings:
+        raise InputError(why_empty(dataset, key))
+    return dataset
+
+
+def index_dataset(config: DataConfig, key: str = "data.path") -> Dataset:
+    """As `read_dataset`, but every recording may be absent or left out."""
     if not config.path:
         raise InputError(f"{key} is not set. Add {key}=FOLDER; `affectlab synth` writes a dataset to try.")
     corpora = [_read_corpus(path, config, key) for path in config.path]
@@ -30,10 +39,16 @@ def read_dataset(config: DataConfig, key: str = "data.path") -> Dataset:
         corpora = [_with_splits(corpus, {"val": "val", "test": "unused"}, otherwise="train") for corpus in corpora]
         corpora += [_with_splits(corpus, {}, otherwise="test") for corpus in held_out]
     dataset = _pool(corpora)
-    recordings = _one_spelling(_unique_ids(dataset.recordings))
-    if not recordings:
-        raise InputError(f"{dataset.name} holds no recordings. Check {key}.")
-    return replace(dataset, recordings=_limited(recordings, config))
+    recordings = _unique_ids(dataset.recordings)
+    # A table that lists its own files spells its groups one way, and YouTube ids that differ in case are two videos.
+    return replace(dataset, recordings=_limited(recordings if dataset.listed else _one_spelling(recordings), config))
+
+
+def why_empty(dataset: Dataset, key: str = "data.path") -> str:
+    if dataset.listed and dataset.listed.absent:
+        return f"{dataset.name} holds none of the {dataset.listed.rows:,} files that its tables list.{dataset.hint}"
+    left_out = f", having left out {dataset.excluded[0].path}: {dataset.excluded[0].reason}" if dataset.excluded else ""
+    return f"{dataset.name} holds no recordings{left_out}. Check {key}."
 
 
 def same_name(text: str) -> str:
@@ -75,21 +90,22 @@ def _locate(path: Location, wanted: str | None) -> tuple[str, Location]:
 
     is_folder = path.is_folder()
     below = [folder for folder in path.folders() if not hidden(folder.name)] if is_folder else []
-    for names, places in (
-        (["manifest"] if is_folder else [], [path]),
-        (BENCHMARKS if is_folder else ["cifar", "abstract", "artemis"], [path]),
-        ([] if is_folder else ["manifest"], [path]),
-        (BENCHMARKS, below if len(below) <= MAX_FOLDERS_SEARCHED else []),
-        (["manifest"], below if len(below) == 1 else []),
-        (["folders"], [path]),
+    compact = [name for name in BENCHMARKS if name not in SCATTERED]
+    for searches in (
+        [(["manifest"] if is_folder else [], [path])],
+        [(compact if is_folder else ["cifar", "abstract", "artemis", "kinetics", "ava"], [path])],
+        [([] if is_folder else ["manifest"], [path])],
+        [(compact, below if len(below) <= MAX_FOLDERS_SEARCHED else []), (SCATTERED, [path] if is_folder else [])],
+        [(["manifest"], below if len(below) == 1 else [])],
+        [(["folders"], [path])],
     ):
-        matches = look(names, places)
+        matches = [match for names, places in searches for match in look(names, places)]
         if len(matches) > 1:
             each = some(f"{found} ({name})" for name, found in matches)
             raise InputError(f"{path} holds several datasets: {each}. Point at one of them, or set data.format.")
         if matches:
             return matches[0]
-    kind = f"a dataset in the {wanted} format" if wanted else "a manifest, an image or a known benchmark"
+    kind = f"a dataset in the {wanted} format" if wanted else "a manifest, an image, a video or a known benchmark"
     raise InputError(f"{path} is not {kind}. `affectlab list` shows the formats.")
 
 
@@ -128,6 +144,8 @@ def _pool(corpora: list[Dataset]) -> Dataset:
 
 def _unique_ids(recordings: list[Recording]) -> list[Recording]:
     """Rows that name the same file, as when several viewers rate one picture, become `file`, `file#2` and so on."""
+    if len({one.id for one in recordings}) == len(recordings):
+        return recordings
     seen: Counter[str] = Counter()
     unique = []
     for one in recordings:
@@ -153,6 +171,8 @@ def _limited(recordings: list[Recording], config: DataConfig) -> list[Recording]
     strata: dict[tuple[str, str], list[Recording]] = defaultdict(list)
     for one in sorted(recordings, key=lambda one: digest(config.split_seed, "limit", one.id)):
         strata[one.split, one.columns.get("label", "")].append(one)
-    ranked = [((rank + 0.5) / len(stratum), one) for stratum in strata.values() for rank, one in enumerate(stratum)]
+    # Each stratum starts at a drawn phase, or one too small for a whole recording would never be given any.
+    phases = {name: derive_seed(config.split_seed, "phase", name) / 2**32 for name in strata}
+    ranked = [((rank + phases[name]) / len(its), one) for name, its in strata.items() for rank, one in enumerate(its)]
     kept = {one.id for _, one in sorted(ranked, key=lambda pair: pair[0])[: config.limit]}
     return [one for one in recordings if one.id in kept]

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,8 @@ class Source:
 
     def companions(self) -> list[Location]:
         """The files that hold the samples of a format whose named file is only a header."""
-        stem = self.location.name.rpartition(".")[0]
-        return [self.location.parent / f"{stem}{suffix}" for suffix in COMPANIONS.get(self.location.suffix, ())]
+        stem, _, suffix = self.location.path.rpartition(".")
+        return [Location(stem + other, self.location.scheme) for other in COMPANIONS.get(f".{suffix.lower()}", ())]
 
     def members(self) -> "dict[str, Source] | None":
         """The files of a recording that is a folder of frames."""
@@ -101,6 +102,16 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class Listed:
+    """What a benchmark's tables promise, where its files are a separate download."""
+
+    rows: int
+    classes: int
+    absent: int  # rows with no file
+    unlisted: int  # files with no row
+
+
+@dataclass(frozen=True)
 class Dataset:
     name: str  # where it is, for messages
     format: str
@@ -109,9 +120,11 @@ class Dataset:
     task: Task | None = None  # where the format settles what `label` is
     official_split: bool = False  # a benchmark's own split is kept even if it shares subjects
     warnings: tuple[str, ...] = ()
-    hint: str = ""  # where else its labels may be
+    hint: str = ""  # where else its labels or files may be
+    split_name: str = ""  # of a benchmark's split, for the protocol
+    listed: Listed | None = None
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         return list({name: None for recording in self.recordings for name in recording.sources})
 
@@ -120,6 +133,6 @@ class Dataset:
         viewed = len(self.inputs) > 1 or any(one.group for one in self.recordings)
         return shown if viewed and shown in self.inputs and not any(one.stimulus for one in self.recordings) else None
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return list({name: None for recording in self.recordings for name in recording.columns})

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from affectlab.config.schema import DataConfig
 from affectlab.datasets.recordings import Dataset, Source
 from affectlab.errors import InputError, UnreadableError
-from affectlab.imports import load
 from affectlab.media import Decoder
 from affectlab.media.context import ContextDecoder, context_names
 from affectlab.media.depth import DepthDecoder
@@ -22,8 +21,9 @@ Found = TypeVar("Found", bound=Hashable)
 def input_decoder(name: str, config: DataConfig) -> Decoder:
     """`name` is one of `SCENE_INPUTS`, and `config` holds what `scene_settings` found."""
     if name == "video":
-        video: Callable[..., Decoder] = load("affectlab.media.video.decoder:VideoDecoder")  # it imports FFmpeg
-        return video(config.image_size, config.frames, config.window, config.video_decoder)
+        from affectlab.media.video.decoder import VideoDecoder  # FFmpeg is loaded only for video
+
+        return VideoDecoder(config.image_size, config.frames, config.window, config.video_decoder)
     if name == "depth":
         return DepthDecoder(config.image_size, config.frames, config.window, config.frame_rate)
     if name == "skeleton":

@@ -129,7 +129,7 @@ def split(samples: Samples, dataset: Dataset, config: DataConfig, personal: bool
                 "need their own. Add more" + (", or set data.split=within." if "groups" in cutter.units else ".")
             )
 
-    notes = [protocol]
+    notes = [protocol, f"not {dataset.split_name}"] if dataset.split_name and not own else [protocol]
     if any(_shared(samples.groups, fold) for fold in folds):
         notes.append("subjects are shared between training and evaluation")
     elif likely and config.hold_out != "recording":
@@ -160,7 +160,7 @@ def _own_split(cutter: Splitter, dataset: Dataset, config: DataConfig) -> tuple[
                     + ("" if config.test_path else "set data.split=group to draw a new one, or ")
                     + "set data.hold_out=recording to accept a score that says so."
                 )
-    notes = ["tested on another corpus" if config.test_path else "the dataset's own split"]
+    notes = ["tested on another corpus" if config.test_path else dataset.split_name or "the dataset's own split"]
     if not len(test) and len(val):
         val, test = NO_ROWS, val
         notes.append("with its validation part as the test set")

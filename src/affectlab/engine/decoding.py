@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,10 +14,10 @@ from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.datasets.screening import Decoded
 from affectlab.engine import cache
 from affectlab.errors import InputError, UnreadableError
-from affectlab.hashing import code_version, digest
+from affectlab.hashing import code_version, digest, digest_bytes
 from affectlab.media import Clips, Decoder
 from affectlab.places import Places
-from affectlab.storage import Location, hidden, infos
+from affectlab.storage import Location, hidden, stream_infos
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,17 +28,16 @@ class File:
 
 
 def keyed(sources: Sequence[Source]) -> list[File]:
-    files = [(source.location, *source.companions()) for source in sources]
-    states = {file: _state(file, info) for file, info in infos(chain.from_iterable(files)).items()}
+    files = (file for source in sources for file in (source.location, *source.companions()))
+    states = {file: _state(file, info) for file, info in stream_infos(files)}
     sharing = Counter(source.location for source in set(sources))
-    return [
-        File(
-            source,
-            digest(str(source), repr(source.span), [states[file] for file in its]),
-            (states[its[0]][0] or 0) / sharing[its[0]],
-        )
-        for source, its in zip(sources, files, strict=True)
-    ]
+
+    def file_of(source: Source) -> File:
+        state, span = states[source.location], source.span
+        known = str(source), span.start, span.end, span.offset, state, *map(states.get, source.companions())
+        return File(source, digest_bytes([repr(known).encode()]), (state[0] or 0) / sharing[source.location])
+
+    return list(map(file_of, sources))
 
 
 def _state(file: Location, info: fs.FileInfo) -> tuple[int | None, int | str | None]:

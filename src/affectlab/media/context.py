@@ -23,7 +23,9 @@ FIX = "Write names above their numbers, rows of a name and a number, or a JSON o
 NAMING = ("name", "feature", "key", "variable", "parameter", "measure", "sensor")  # beside a column called `value`
 FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _BOOKKEEPING = re.compile(r"|unnamed: \d+|id|index|frame|time(_?stamp)?(_s|_ms)?|date")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SUMMARY = re.compile(r"(grand )?total:?|sum:?|mean:?|average:?", re.IGNORECASE)
+_NUMERAL = re.compile(r"[-+(]?\d[\d\s.,']*[-)%]?")  # meant as a number, whether or not it can be read as one
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")
 
 Cells = dict[str, list[str]]  # by name
 
@@ -38,14 +40,16 @@ class ContextDecoder:
         cells = remembered(_open, media)
         if absent := [name for name in self.names if _plain(name) not in cells]:
             raise UnreadableError(f"it has no {some(absent, 4)} (it has {some(cells, 16)}). Set data.context_names")
-        values = np.array([[_mean(name, cells) for name in map(_plain, self.names)]], np.float32)
+        decimal = _decimal_mark(cells)
+        values = np.array([[_mean(name, cells[name], decimal) for name in map(_plain, self.names)]], np.float32)
         return Clips(values, digest_bytes([values.data]))
 
 
 def context_names(media: Media) -> tuple[str, ...]:
     """Those that have numbers, in alphabetical order. Row numbers and times are not context."""
     cells = remembered(_open, media)
-    names = [name for name in cells if any(map(_is_number, cells[name])) and not _BOOKKEEPING.fullmatch(name)]
+    numeric = (name for name in cells if any(_is_number(cell) or _NUMERAL.fullmatch(cell) for cell in cells[name]))
+    names = [name for name in numeric if not _BOOKKEEPING.fullmatch(name)]
     if not names:
         raise UnreadableError(f"it holds no named numbers. {FIX}")
     return tuple(sorted(names))
@@ -68,24 +72,25 @@ def _is_number(cell: str) -> bool:
         return False
 
 
-def _mean(name: str, cells: Cells) -> float:
+def _mean(name: str, cells: list[str], decimal: str) -> float:
     values = []
-    for cell in cells[name]:
+    for cell in cells:
         try:
             if abs(value := _number(cell)) > LARGEST:
                 raise ValueError
         except ValueError as error:
             raise UnreadableError(f"its {name} is `{cell[:40]}`, which is not a plain number. Correct it") from error
-        if _GROUPED.fullmatch(cell) and not _has_decimal_commas(cells):
-            raise UnreadableError(f"its {name} is `{cell}`, whose comma could mark decimals or thousands. Remove it")
+        if (grouped := _GROUPED.fullmatch(cell)) and grouped[1] != decimal:
+            raise UnreadableError(f"its {name} is `{cell}`, which could be decimals or thousands. Write it plainly")
         values += [] if math.isnan(value) else [value]
     if not values:
         raise UnreadableError(f"its {name} is blank. Fill it in, or set data.context_names without it")
     return math.fsum(values) / len(values)
 
 
-def _has_decimal_commas(cells: Cells) -> bool:
-    return any("," in cell and _is_number(cell) and not _GROUPED.fullmatch(cell) for c in cells.values() for cell in c)
+def _decimal_mark(cells: Cells) -> str:
+    with_commas = (cell for its in cells.values() for cell in its if "," in cell)
+    return "," if any(_is_number(cell) and not _GROUPED.fullmatch(cell) for cell in with_commas) else "."
 
 
 def _open(media: Media) -> Cells:
@@ -125,7 +130,8 @@ def _from_table(content: bytes) -> Iterable[tuple[str, str]]:
         if pairs := _pairs(read):
             return pairs
         header, rows = under_header([read], _count_names, FIX)
-        return [(name, cell) for _, row in rows for name, cell in zip(header, row, strict=True) if cell or name]
+        measured = (row for _, row in rows if not _SUMMARY.fullmatch(row[0]))
+        return [(name, cell) for row in measured for name, cell in zip(header, row, strict=True) if cell or name]
 
 
 def _count_names(row: list[str]) -> int:

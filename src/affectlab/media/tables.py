@@ -64,7 +64,9 @@ def parsing(suffix: str) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise UnreadableError("it is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8)") from error
-    except (csv.Error, ValueError, KeyError, OSError, SyntaxError, zipfile.BadZipFile, pa.ArrowException) as error:
+    except UnreadableError:
+        raise
+    except Exception as error:  # openpyxl and zipfile raise whatever their parsing runs into
         raise UnreadableError(f"it cannot be read as a {suffix} table: {error}. Save it again") from error
 
 

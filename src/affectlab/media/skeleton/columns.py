@@ -39,7 +39,7 @@ def read_columns(content: bytes, rate: float, max_bytes: int) -> Tracks:
             except ValueError as error:
                 raise UnreadableError(f"it has text for a joint in row {line} ({error}). Correct it") from error
             stamps.append("" if clock is None else row[clock])
-            ids.append(0 if person is None else known.setdefault(row[person].removesuffix(".0"), len(known)))
+            ids.append(0 if person is None else known.setdefault(row[person].casefold().removesuffix(".0"), len(known)))
     if not ids:
         raise UnreadableError("it tracks nobody")
     points, people = np.array(values).reshape(len(ids), len(joints), len(axes)), np.array(ids)

@@ -1,0 +1,47 @@
+"""What the readers of large benchmarks share: finding files in a deep tree, and making do with a part of it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from pyarrow import fs
+
+from affectlab.config.schema import DataConfig
+from affectlab.datasets.recordings import Dataset, Skipped
+from affectlab.storage import Location, hidden
+
+MAX_DEPTH = 8  # also ends a cycle of links
+
+
+def walk(root: Location, leaf: Callable[[str], object] = lambda name: False, depth: int = 0) -> Iterator[fs.FileInfo]:
+    """The files under `root` in order of path, and the folders that `leaf` names, which are not entered.
+
+    One folder is listed at a time, so memory does not grow with the tree.
+    """
+    for info in root.listing():
+        if hidden(name := info.base_name):
+            continue
+        if info.type != fs.FileType.Directory or leaf(name):
+            yield info
+        elif depth < MAX_DEPTH:
+            yield from walk(root / name, leaf, depth + 1)
+
+
+def fit_split(dataset: Dataset, config: DataConfig) -> Dataset:
+    """Keeps the official split as far as the files that are here allow."""
+    labelled = [one for one in dataset.recordings if "label" in one.columns]
+    trained = {one.columns["label"] for one in labelled if one.split == "train"}
+    if not labelled or config.split != "auto":
+        return dataset
+    if not trained:
+        warning = f"{dataset.name} holds nothing from the training part of {dataset.split_name}, so a split is drawn."
+        recordings = [replace(one, split="") for one in dataset.recordings]
+        return replace(dataset, recordings=recordings, official_split=False, warnings=(*dataset.warnings, warning))
+    if config.target != ("label",) or dataset.task != "classification":
+        return dataset
+    untrained = {one.id: one for one in labelled if one.columns["label"] not in trained}
+    reason = "no training recording of its class is in this download"
+    return replace(
+        dataset,
+        recordings=[one for one in dataset.recordings if one.id not in untrained],
+        excluded=[*dataset.excluded, *(Skipped(one.path, reason) for one in untrained.values())],
+    )
