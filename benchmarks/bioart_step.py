@@ -21,14 +21,10 @@ from affectlab.training.assembly import assemble
 from affectlab.training.backbones import Backbones
 from affectlab.training.steps import Stepper
 from affectlab.training.team import Team
-from affectlab.workloads.bioart import encoders
+from affectlab.workloads.bioart import encoders, recurrence
 
 TARGET = Target("classification", ("negative", "neutral", "positive"))
 CHANNELS = {"eeg": 14, "gsr": 1, "ppg": 1}
-
-
-def plain_bigrus(grus, inputs):
-    return torch.cat([gru(signal)[0] for gru, signal in zip(grus, inputs, strict=True)], dim=2)
 
 
 def compare(recipe_name, rows, steps, repeats):
@@ -46,7 +42,7 @@ def compare(recipe_name, rows, steps, repeats):
 
     seconds, gradients = {"ours": [], "plain": []}, {}
     for _ in range(repeats + 1):
-        for side, run in (("ours", encoders.run_bigrus), ("plain", plain_bigrus)):
+        for side, run in (("ours", encoders.run_bigrus), ("plain", recurrence.run_one_by_one)):
             torch.manual_seed(0)
             with patch.object(encoders, "run_bigrus", run):
                 started = time.perf_counter()

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -11,10 +14,12 @@ from affectlab.storage import Location
 from affectlab.target import Target
 from affectlab.training.batches import Feed, plan
 from affectlab.training.checkpoints import Checkpoint
+from affectlab.training.compiling import Compiled
 from affectlab.training.inference import predict
 from affectlab.training.loop import fit
 from affectlab.training.metrics import score
-from affectlab.training.network import Network, freeze
+from affectlab.training.network import Network, freeze, is_replayable, replayable
+from affectlab.training.objective import Objective
 from affectlab.training.steps import Stepper
 from affectlab.training.team import Team
 
@@ -118,3 +123,33 @@ def test_a_frozen_module_keeps_its_weights_and_statistics():
 def test_a_loss_that_is_no_longer_a_number_ends_the_run():
     with pytest.raises(RunError, match=r"Lower train\.lr"):
         list(fit(Small(), feed_of(noisy), Schedule(optimizer="sgd", lr=1e30), 0, Team()))
+
+
+def test_a_network_is_replayed_only_if_every_class_in_it_has_promised():
+    promised = replayable(type("Promised", (Small,), {}))
+    assert is_replayable(promised())
+    assert not is_replayable(type("Subclass", (promised,), {})())
+    for part in (Small(), nn.LSTM(4, 4, num_layers=2, dropout=0.1)):
+        network = promised()
+        network.part = part
+        assert not is_replayable(network)
+
+
+def test_a_loss_knows_its_step_through_the_arrays_alone():
+    feed = replace(feed_of(noisy), stimuli=np.arange(200) % 5)
+    weights, scores = np.linspace(1, 2, 200, dtype=np.float32), torch.randn(30, 2)
+    recorded, later = (
+        Objective(Small(), feed, weights, part, Team()) for part in plan(feed.train, 30, 0, 1, Team())[:2]
+    )
+    replayed = replace(recorded, tensors={name: torch.from_numpy(array) for name, array in later.arrays().items()})
+    assert replayed.task(scores) == later.task(scores) != recorded.task(scores)
+    assert replayed.other_stimulus().tolist() == (later.part.rows[:, None] % 5 != later.part.rows % 5).tolist()
+
+
+def test_a_function_that_cannot_be_compiled_runs_as_it_is(monkeypatch):
+    def refuse(graph, inputs):
+        raise OSError("no compiler")
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=refuse))
+    with pytest.warns(UserWarning, match="cannot be compiled"):
+        assert Compiled(lambda x: 2 * x)(torch.tensor(3.0)) == 6

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from affectlab.config.schema import Section
-from affectlab.training.network import Batch, Network, Outputs, Parts
+from affectlab.training.network import Batch, Network, Outputs, Parts, replayable
 from affectlab.training.objective import Objective
 
 from .config import ArtworkSettings, FusionSettings, ViewerSettings
@@ -13,6 +13,7 @@ from .encoders import STEPS_PER_SECOND, ViewerEncoder, region_trunk
 from .model import Fusion
 
 
+@replayable
 class ImageOnly(Network):
     def __init__(self, settings: ArtworkSettings, parts: Parts) -> None:
         super().__init__(parts.target)
@@ -23,6 +24,7 @@ class ImageOnly(Network):
         return {"scores": self.head(self.trunk(batch).mean(1))}
 
 
+@replayable
 class PhysiologyOnly(Network):
     def __init__(self, settings: ViewerSettings, parts: Parts) -> None:
         super().__init__(parts.target)
@@ -34,6 +36,7 @@ class PhysiologyOnly(Network):
         return outputs | {"scores": self.head(outputs["response"].mean(1)), "trajectory": outputs["response"]}
 
 
+@replayable
 class LateFusion(Network):
     """The mean of the logits of the two, which were trained apart."""
 
@@ -46,6 +49,7 @@ class LateFusion(Network):
         return outputs | {"scores": (outputs["scores"] + self.image(batch)["scores"]) / 2}
 
 
+@replayable
 class Concatenation(Fusion):
     """Variant B: the pooled artwork is joined to each moment, where flattening both would take 195 million weights."""
 
@@ -61,6 +65,7 @@ class Concatenation(Fusion):
         }
 
 
+@replayable
 class Transformer(Fusion):
     """Regions and moments as one sequence of tokens. Time is pooled first, as attention grows with its square."""
 

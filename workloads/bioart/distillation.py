@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from affectlab.training.network import Batch, Outputs, Parts
+from affectlab.training.network import Batch, Outputs, Parts, replayable
 from affectlab.training.objective import Objective
 
 from .config import FusionSettings
 from .model import BioArtNet
 
 
+@replayable
 class Student(BioArtNet):
     def __init__(self, settings: FusionSettings, parts: Parts) -> None:
         super().__init__(settings, parts)

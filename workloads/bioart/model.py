@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor, nn
 
-from affectlab.training.network import Batch, Network, Outputs, Parts
+from affectlab.training.network import Batch, Network, Outputs, Parts, replayable
 from affectlab.training.objective import Objective
 
 from .config import FusionSettings
@@ -40,6 +40,7 @@ class Fusion(Network):
         return objective.task(outputs["scores"]) + auxiliary_loss(outputs, self.weights, objective)  # Eq. 18
 
 
+@replayable
 class BioArtNet(Fusion):
     def __init__(self, settings: FusionSettings, parts: Parts) -> None:
         super().__init__(settings, parts)

@@ -12,13 +12,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from affectlab.training.compiling import has_triton
+
 BLOCK_NUMBERS = 1 << 17  # of state in one block of steps
+KERNEL_UNITS = 128  # the most whose weights fit in the registers of one of a GPU's multiprocessors
 
 
 def run_bigrus(grus: Sequence[nn.GRU], inputs: Sequence[Tensor]) -> Tensor:
     """Each one-layer BiGRU on its (batch, time, channels) input -> (batch, time, 2 * hidden for each), joined."""
-    if inputs[0].is_cuda:  # cuDNN's own kernel is already fused
-        return torch.cat([gru(signal)[0] for gru, signal in zip(grus, inputs, strict=True)], dim=2)
+    if not inputs[0].is_cuda:
+        recur = _Recurrence.apply
+    elif grus[0].hidden_size <= KERNEL_UNITS and has_triton(inputs[0].device):
+        from .kernels import recur
+    else:
+        return run_one_by_one(grus, inputs)
 
     # Inputs are padded to one width, and gain a channel of ones that carries the bias.
     width = max(signal.shape[2] for signal in inputs)
@@ -31,8 +38,14 @@ def run_bigrus(grus: Sequence[nn.GRU], inputs: Sequence[Tensor]) -> Tensor:
             input_weights.append(torch.cat([F.pad(w_ih, padding), b_ih[:, None]], dim=1).T)
             state_weights.append(w_hh.T)
             state_biases.append(b_hh[None])
-    joined: Tensor = _Recurrence.apply(*map(torch.stack, (sequences, input_weights, state_weights, state_biases)))
+    joined: Tensor = recur(*map(torch.stack, (sequences, input_weights, state_weights, state_biases)))
     return joined
+
+
+def run_one_by_one(grus: Sequence[nn.GRU], inputs: Sequence[Tensor]) -> Tensor:
+    """The same through `nn.GRU`. Under autocast cuDNN would use fp16, in which unscaled gradients vanish."""
+    with torch.autocast(inputs[0].device.type, enabled=False):
+        return torch.cat([gru(signal.float())[0] for gru, signal in zip(grus, inputs, strict=True)], dim=2)
 
 
 class _Recurrence(torch.autograd.Function):

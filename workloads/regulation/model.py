@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from affectlab.config.schema import Section
 from affectlab.target import Target
-from affectlab.training.network import Batch, Draw, Network, Outputs, Parts
+from affectlab.training.network import Batch, Draw, Network, Outputs, Parts, replayable
 from affectlab.training.objective import Objective
 
 from .augmentation import rotate_and_flip
@@ -25,6 +25,7 @@ class ImageNetwork(Network):
         return {"image": rotate_and_flip(batch["image"], draw(3))}
 
 
+@replayable
 class Encoder(ImageNetwork):
     """A backbone with a linear head: the emotional encoder, or the plain classifier."""
 
@@ -39,6 +40,7 @@ class Encoder(ImageNetwork):
         return {"scores": self.head(self.trunk(batch))}
 
 
+@replayable
 class InfluencedEncoder(Encoder):
     """A classifier that also sees the frozen emotional encoder's features."""
 
@@ -76,6 +78,7 @@ class RegulationLayer(nn.Module):
         return (emotion_scores.float().softmax(1)[:, :, None] * shares).sum(1)
 
 
+@replayable
 class RegulatedClassifier(ImageNetwork):
     def __init__(self, settings: GateSettings, parts: Parts) -> None:
         super().__init__(parts.target)
@@ -101,6 +104,7 @@ class RegulatedClassifier(ImageNetwork):
         return {"intensity": dict(zip(self.emotional.target.names, self.regulation.intensity.tolist(), strict=True))}
 
 
+@replayable
 class Average(Network):
     """A control: two plain classifiers, averaged. Regulation that does no better owes nothing to emotion."""
 

@@ -103,6 +103,7 @@ class Schedule(Section):
     monitor: Metric | None = None
     patience: int | None = Field(default=None, ge=1)
     precision: Literal["mixed", "fp32"] = "mixed"
+    compile: bool | Literal["auto"] = "auto"
 
     @field_validator("optimizer", "lr_schedule", mode="before")
     @classmethod

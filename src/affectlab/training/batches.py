@@ -1,8 +1,11 @@
 """An epoch's batches: a pure function of the seed, the epoch and the rows, of which each worker takes a slice."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,13 +16,16 @@ from affectlab.training.network import Batch
 from affectlab.training.team import Team
 
 Rows = NDArray[np.int64]
+Read = Callable[[Rows], Mapping[str, NDArray[Any]]]
+
+READERS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Feed:
     """All that the loop knows of a dataset."""
 
-    read: Callable[[Rows], Mapping[str, NDArray[Any]]]
+    read: Read
     labels: NDArray[Any]  # of every row
     train: Rows
     val: Rows
@@ -51,26 +57,45 @@ def plan(rows: Rows, batch_size: int, seed: int, epoch: int, team: Team) -> list
     return slices
 
 
-def load(
-    read: Callable[[Rows], Mapping[str, NDArray[Any]]], each: Iterable[Rows], device: torch.device
-) -> Iterator[Batch]:
-    """On a GPU, the next batch is read into pinned memory while the current one is in use."""
-
-    def tensors(rows: Rows) -> Batch:
-        batch = {name: torch.from_numpy(array) for name, array in read(rows).items()}
-        return {name: tensor.pin_memory() for name, tensor in batch.items()} if device.type == "cuda" else batch
-
-    def on_device(batch: Batch) -> Batch:
-        return {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
-
+def load(read: Read, each: Iterable[Rows], device: torch.device) -> Iterator[Batch]:
+    """The batches in order. For a GPU, several threads call `read` ahead, and copy on a stream of their own."""
     if device.type == "cpu":
-        yield from map(tensors, each)
+        yield from ({name: torch.from_numpy(array) for name, array in read(rows).items()} for rows in each)
         return
-    with ThreadPoolExecutor(1, initializer=torch.cuda.set_device, initargs=(device,)) as reader:
-        ahead = None
-        for rows in each:
-            ahead, current = reader.submit(tensors, rows), ahead
-            if current:
-                yield on_device(current.result())
-        if ahead:
-            yield on_device(ahead.result())
+    copies, work = _copy_stream(device), torch.cuda.current_stream(device)
+
+    def fetch(rows: Rows) -> tuple[Batch, torch.cuda.Event]:
+        pinned = {name: _pinned(array) for name, array in read(rows).items()}
+        return {name: tensor.to(device, non_blocking=True) for name, tensor in pinned.items()}, copies.record_event()
+
+    waiting = iter(each)
+    with ThreadPoolExecutor(READERS, initializer=_enter, initargs=(copies,)) as readers:
+        ahead = deque(readers.submit(fetch, rows) for rows in islice(waiting, READERS))
+        used: deque[torch.cuda.Event] = deque()
+        while ahead:
+            batch, copied = ahead.popleft().result()
+            ahead.extend(readers.submit(fetch, rows) for rows in islice(waiting, 1))
+            work.wait_event(copied)
+            for tensor in batch.values():
+                tensor.record_stream(work)
+            yield batch
+            used.append(work.record_event())
+            if len(used) > 2:  # a host that ran far ahead of the GPU would fill it with batches
+                used.popleft().synchronize()
+
+
+@cache
+def _copy_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for good, as torch keeps freed memory by stream. Its priority keeps it from being one that records."""
+    return torch.cuda.Stream(device, priority=-1)
+
+
+def _enter(stream: torch.cuda.Stream) -> None:
+    torch.cuda.set_device(stream.device)
+    torch.cuda.set_stream(stream)
+
+
+def _pinned(array: NDArray[Any]) -> torch.Tensor:
+    pinned = torch.empty_like(torch.from_numpy(array), pin_memory=True)
+    np.copyto(pinned.numpy(), array)  # torch's own copy would start a team of threads for each reader
+    return pinned

@@ -1,18 +1,16 @@
 """Running a network without training it. In full precision, so that records, `predict` and the endpoint agree."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from affectlab.training.batches import Read as Read
 from affectlab.training.batches import Rows, load
 from affectlab.training.network import Batch, Network
 from affectlab.training.team import Team
-
-Read = Callable[[Rows], Mapping[str, NDArray[Any]]]
 
 # A CPU is fastest while a batch's activations fit in its cache; a GPU wants more at once.
 BATCH_BYTES = {"cpu": 1 << 19, "cuda": 1 << 24}

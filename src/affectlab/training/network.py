@@ -21,6 +21,9 @@ Outputs = dict[str, Tensor]  # "scores", and whatever else the loss needs
 Draw = Callable[[int], Tensor]  # n -> (batch, n) uniform numbers; a row gets the same ones on any number of workers
 
 M = TypeVar("M", bound=nn.Module)
+N = TypeVar("N", bound="Network")
+
+_replayable: set[type[nn.Module]] = set()
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,23 @@ class Network(nn.Module):
             if is_frozen(module):
                 module.training = False  # so that its BatchNorm statistics do not drift
         return self
+
+
+def replayable(kind: type[N]) -> type[N]:
+    """Promises that `forward` and `loss` run the same operations on every batch of one shape, so a GPU may replay them.
+
+    No Python value that they use may change between steps: no counter, and no number drawn on the CPU. Convolutions
+    may be given a channels-last layout. A subclass makes its own promise.
+    """
+    _replayable.add(kind)
+    return kind
+
+
+def is_replayable(network: Network) -> bool:
+    # cuDNN moves the state of a recurrent layer's own dropout at each new seed, where a replay would not find it.
+    if any(isinstance(part, nn.RNNBase) and part.dropout and not is_frozen(part) for part in network.modules()):
+        return False
+    return all(type(part) in _replayable for part in network.modules() if isinstance(part, Network))
 
 
 class Trunk(nn.Module):

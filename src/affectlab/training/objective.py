@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch import Tensor, distributed
 from torch.nn import functional as F
 
 from affectlab.training.batches import Feed, Slice
+from affectlab.training.replay import NeedsWorkersError
 from affectlab.training.team import Team
 
 if TYPE_CHECKING:
@@ -26,10 +26,11 @@ class Objective:
     class_weights: NDArray[np.float32]  # of every row
     part: Slice
     team: Team
+    tensors: dict[str, Tensor] = field(default_factory=dict)  # `arrays` on the device, where a caller has put them
 
     def task(self, scores: Tensor) -> Tensor:
         """Cross-entropy with the class weights, or the squared error in standard units."""
-        labels, shares = self._labels
+        labels, shares = self._tensor("labels"), self._tensor("weighted shares")
         if self.network.target.classifies:
             return (F.cross_entropy(scores.float(), labels, reduction="none") * shares).sum()
         standard = (labels - self.network.label_mean) / self.network.label_scale
@@ -37,30 +38,48 @@ class Objective:
 
     def mean(self, each_row: Tensor) -> Tensor:
         """(batch,) -> the mean over the whole step."""
-        return (each_row.float() * self._shares(np.ones_like(self.class_weights))).sum()
+        return (each_row.float() * self._tensor("equal shares")).sum()
 
     def whole_step(self, each_row: Tensor) -> Tensor:
         """(batch, ...) -> (step, ...): the rows of all workers, with gradients flowing back to each."""
-        mine = self.team.tensor(self.part.positions[: self.part.real])
-        placed = each_row.new_zeros(len(self.part.whole), *each_row.shape[1:]).index_copy(
-            0, mine, each_row[: len(mine)]
-        )
-        return placed if self.team.size == 1 else _SumOverWorkers.apply(placed)
+        mine, count = self._tensor("positions"), len(self._tensor("step stimuli"))
+        placed = each_row.new_zeros(count, *each_row.shape[1:]).index_copy(0, mine, each_row[: len(mine)])
+        return placed if self.team.size == 1 else _sum_over_workers(placed)
 
     def other_stimulus(self) -> Tensor:
         """(batch, step): whether a row of this worker and a row of the whole step show different things."""
-        stimuli = np.arange(len(self.feed.labels)) if self.feed.stimuli is None else self.feed.stimuli
-        return self.team.tensor(stimuli[self.part.rows, None] != stimuli[self.part.whole])
+        return self._tensor("stimuli")[:, None] != self._tensor("step stimuli")
 
-    @cached_property
-    def _labels(self) -> tuple[Tensor, Tensor]:
-        return self.team.tensor(self.feed.labels[self.part.rows]), self._shares(self.class_weights)
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """All that the loss knows of this step. A replayed step is given each anew, and sees nothing else change."""
+        part = self.part
+        stimuli = part.whole if self.feed.stimuli is None else self.feed.stimuli[part.whole]
+        return {
+            "labels": self.feed.labels[part.rows],
+            "weighted shares": self._shares(self.class_weights[part.whole]),
+            "equal shares": self._shares(np.ones(len(part.whole), np.float32)),
+            "positions": part.positions[: part.real],
+            "stimuli": stimuli[part.positions],
+            "step stimuli": stimuli,
+        }
 
-    def _shares(self, weights: NDArray[np.float32]) -> Tensor:
-        # DDP averages over workers, so each weighs its rows against the whole step's and scales up by their number.
-        shares = weights[self.part.rows] * self.team.size / weights[self.part.whole].sum()
+    def _tensor(self, name: str) -> Tensor:
+        if not self.tensors:
+            self.tensors.update({key: self.team.tensor(array) for key, array in self.arrays().items()})
+        return self.tensors[name]
+
+    def _shares(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        # Gradients are averaged over workers, so each weighs its rows against the whole step's, times their number.
+        shares: NDArray[np.float32] = weights[self.part.positions] * self.team.size / weights.sum()
         shares[self.part.real :] = 0
-        return self.team.tensor(shares)
+        return shares
+
+
+def _sum_over_workers(tensor: Tensor) -> Tensor:
+    if tensor.is_cuda and torch.cuda.is_current_stream_capturing():
+        raise NeedsWorkersError
+    total: Tensor = _SumOverWorkers.apply(tensor)
+    return total
 
 
 class _SumOverWorkers(torch.autograd.Function):

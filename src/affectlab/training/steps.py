@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import mode
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from affectlab.training.batches import Feed, Slice, load, plan
-from affectlab.training.network import Batch, Network
+from affectlab.training.compiling import REPAID_AFTER_SECONDS, Compiled, has_triton
+from affectlab.training.network import Batch, Network, is_replayable
 from affectlab.training.objective import Objective
+from affectlab.training.replay import Replayer
 from affectlab.training.team import Team
 
 if TYPE_CHECKING:
@@ -23,41 +29,54 @@ class Stepper:
 
     def __init__(self, network: Network, feed: Feed, schedule: Schedule, seed: int, team: Team) -> None:
         self.network, self.feed, self.schedule, self.seed, self.team = network, feed, schedule, seed, team
-        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self.optimizer = _optimizer(self.parameters, schedule)
-        self.row_weights = _row_weights(feed, schedule, network.target.classifies)
         on_gpu = team.device.type == "cuda"
-        self.mixed = on_gpu and schedule.precision == "mixed"
-        self.half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
-        self.scaler = torch.amp.GradScaler(team.device.type, enabled=self.mixed and self.half == torch.float16)
+        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self.replayer = Replayer(self.parameters) if on_gpu and is_replayable(network) else None
         self.model: nn.Module = network
-        if team.size > 1:
+        if self.replayer:
+            _put_channels_last(network)
+            team.follow_leader(parameter.detach() for parameter in self.parameters)
+        elif team.size > 1:
             self.model = nn.parallel.DistributedDataParallel(
                 network, device_ids=[team.device] if on_gpu else None, forward_sync_buffers=False
             )
+        self.optimizer = _optimizer(self.parameters, schedule)
+        self.row_weights = _row_weights(feed, schedule, network.target.classifies)
+        self.mixed = on_gpu and schedule.precision == "mixed"
+        self.half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
+        self.scaler = torch.amp.GradScaler(team.device.type, enabled=self.mixed and self.half == torch.float16)
+        self.compiled: dict[int, Callable[[nn.Module, Batch, Objective], Tensor]] = {}  # by the size of a step
+        self._seconds_left = 0.0
 
     def run_epoch(self, epoch: int) -> float:
         """Returns the mean training loss. All that is random is seeded here, so a checkpoint needs no random state."""
         torch.manual_seed(int(np.random.SeedSequence([self.seed, epoch, self.team.rank]).generate_state(1)[0]))
         self.network.train()
         slices = plan(self.feed.train, self.schedule.batch_size, self.seed, epoch, self.team)
+        self._compile_if_it_pays(slices)
         batches = load(self.feed.read, (part.rows for part in slices), self.team.device)
-        total = torch.zeros((), device=self.team.device)
+        total, times = torch.zeros((), device=self.team.device), []
         for step, (part, batch) in enumerate(zip(slices, batches, strict=True)):
+            started = time.perf_counter()
             if self.feed.augment:
                 batch = self._augmented(batch, part, np.random.default_rng([self.seed, epoch, step]))
             total += self.backward(batch, part)
             self._update((epoch - 1 + step / len(slices)) / self.schedule.epochs)
+            times.append(started)
+        # The median leaves out the steps that warm up.
+        each = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+        self._seconds_left = each * len(slices) * (self.schedule.epochs - epoch)
         return float(np.mean(self.team.gather(total.item()))) / len(slices)
 
     def backward(self, batch: Batch, part: Slice) -> Tensor:
         """Leaves in each parameter the gradient of the whole step's loss."""
         objective = Objective(self.network, self.feed, self.row_weights, part, self.team)
-        self.optimizer.zero_grad()
-        with torch.autocast(self.team.device.type, self.half, enabled=self.mixed):
-            loss = self.network.loss(self.model(batch), objective)
-        self.scaler.scale(loss).backward()
-        return loss.detach()
+        if not self.replayer:
+            return self._pass(batch, objective)
+        known = {name: torch.from_numpy(array) for name, array in objective.arrays().items()}
+        loss = self.replayer(lambda inputs, ours: self._pass(inputs, replace(objective, tensors=ours)), batch, known)
+        self.team.average([parameter.grad for parameter in self.parameters if parameter.grad is not None])
+        return loss
 
     def state(self) -> dict[str, Any]:
         return {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
@@ -65,6 +84,23 @@ class Stepper:
     def restore(self, state: dict[str, Any]) -> None:
         self.optimizer.load_state_dict(state["optimizer"])
         self.scaler.load_state_dict(state["scaler"])
+
+    def _pass(self, batch: Batch, objective: Objective) -> Tensor:
+        self.optimizer.zero_grad()
+        with torch.autocast(self.team.device.type, self.half, enabled=self.mixed):
+            loss = self.compiled.get(len(objective.part.whole), _loss)(self.model, batch, objective)
+        self.scaler.scale(loss).backward()
+        return loss.detach()
+
+    def _compile_if_it_pays(self, slices: list[Slice]) -> None:
+        if self.compiled or not self.replayer or not self.team.agree(self._worth_compiling()):
+            return
+        self.compiled = {mode(len(part.whole) for part in slices): Compiled(_loss)}  # the other size has few steps
+        self.replayer = Replayer(self.parameters)
+
+    def _worth_compiling(self) -> bool:
+        wanted = self._seconds_left > REPAID_AFTER_SECONDS if self.schedule.compile == "auto" else self.schedule.compile
+        return wanted and has_triton(self.team.device)
 
     def _update(self, progress: float) -> None:
         if self.schedule.lr_schedule == "cosine":
@@ -80,6 +116,18 @@ class Stepper:
         return self.network.augment(
             batch, lambda count: self.team.tensor(random.random((len(part.whole), count), np.float32)[part.positions])
         )
+
+
+def _loss(model: nn.Module, batch: Batch, objective: Objective) -> Tensor:
+    return objective.network.loss(model(batch), objective)
+
+
+def _put_channels_last(network: Network) -> None:
+    """The layout that tensor cores read. Activations follow their convolution's weights."""
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d | nn.Conv3d):
+            layout = torch.channels_last if module.weight.ndim == 4 else torch.channels_last_3d
+            module.weight.data = module.weight.data.to(memory_format=layout)
 
 
 def _optimizer(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:

@@ -1,6 +1,6 @@
 """The workers that train one model together. A team of one needs no process group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -40,6 +40,14 @@ class Team:
         if self.size > 1:
             for tensor in tensors:
                 distributed.broadcast(tensor, src=0)
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Replaces each by its mean over the workers, in one exchange."""
+        if self.size > 1:
+            joined = torch.cat([tensor.flatten() for tensor in tensors]).div_(self.size)
+            distributed.all_reduce(joined)
+            for tensor, mean in zip(tensors, joined.split([one.numel() for one in tensors]), strict=True):
+                tensor.copy_(mean.view_as(tensor))
 
 
 def device_for(wanted: str = "cuda") -> torch.device:
