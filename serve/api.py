@@ -10,6 +10,7 @@ from fastapi import FastAPI, HTTPException, Request
 from ray import serve
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartParser
+from starlette.responses import JSONResponse
 
 from affectlab.engine.samples import Sample, decode_sample
 from affectlab.errors import InputError, some, suggestion
@@ -38,16 +39,13 @@ class Model:
         self._outputs = outputs
 
     async def predict(self, request: Request) -> dict[str, Any]:
-        starts, arrays = await self._sample(request)
-        return self.predictor.answer(await self._outputs(arrays), starts)
+        sample = await self._sample(request)
+        return self.predictor.answer(await self._outputs(sample.arrays), sample.starts) | sample.remarks
 
     async def explain(self, request: Request, window: int) -> dict[str, Any]:
         if not self.predictor.bundle.recipe.workload.explain:
             raise HTTPException(404, "This model's workload has no explanation. Use /predict.")
-        starts, arrays = await self._sample(request)
-        if not 0 <= window < len(starts):
-            raise HTTPException(422, f"The sample has {len(starts)} windows, counted from 0. Lower `window`.")
-        return await self._in_turn(self.predictor.explain, arrays, starts, window)
+        return await self._in_turn(self.predictor.explain, *(await self._sample(request)).window(window))
 
     def described(self, name: str) -> dict[str, Any]:
         bundle = self.predictor.bundle
@@ -56,10 +54,7 @@ class Model:
         return bundle.identity | about | outputs
 
     async def _sample(self, request: Request) -> Sample:
-        try:
-            return await asyncio.to_thread(decode_sample, self.predictor.bundle, await self._uploads(request))
-        except InputError as error:
-            raise HTTPException(422, str(error)) from error
+        return await asyncio.to_thread(decode_sample, self.predictor.bundle, await self._uploads(request))
 
     async def _uploads(self, request: Request) -> dict[str, Upload]:
         inputs = self.predictor.bundle.inputs
@@ -85,6 +80,10 @@ def build_api(models: Mapping[str, Model], token_hash: bytes | None) -> FastAPI:
     fields = {name: {"type": "string", "format": "binary"} for m in models.values() for name in m.predictor.decoders}
     body = {"required": True, "content": {"multipart/form-data": {"schema": {"type": "object", "properties": fields}}}}
 
+    @api.exception_handler(InputError)
+    async def unusable(request: Request, error: InputError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 422)
+
     @api.get("/healthz")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
@@ -101,7 +100,7 @@ def build_api(models: Mapping[str, Model], token_hash: bytes | None) -> FastAPI:
 
     @api.post("/models/{name}/predict", openapi_extra={"requestBody": body})
     async def predict(name: str, request: Request) -> dict[str, Any]:
-        """Takes one uploaded file for each input and, for signals, optional `start` and `end` seconds."""
+        """Takes one uploaded file for each input and, for streams, optional `start` and `end` seconds."""
         return await model_called(name).predict(request)
 
     @api.post("/models/{name}/explain", openapi_extra={"requestBody": body})

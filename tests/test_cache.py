@@ -15,7 +15,7 @@ from support import COLOURS, TINY, picture, predictions, write_tree
 def cached(home, kind):
     """How many files have been computed, counting each time that one was."""
     indexes = [file for file in (home / "cache").glob(f"*/{kind}/*/*.json") if file.name != "about.json"]
-    return sum(len(json.loads(file.read_text())["keys"]) for file in indexes)
+    return sum(len(json.loads(file.read_text())["entries"]) for file in indexes)
 
 
 def prepare(*overrides):

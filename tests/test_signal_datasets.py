@@ -120,7 +120,7 @@ def test_the_trials_of_an_upload_share_one_reading_and_one_limit(tmp_path):
         return Upload((tmp_path / f"{count}_raw.fif").read_bytes())
 
     hour = upload(6)
-    assert (len(decode_sample(bundle, {"eeg": hour})[0]), len(hour.opened)) == (120, 1)
+    assert (len(decode_sample(bundle, {"eeg": hour}).starts), len(hour.opened)) == (120, 1)
     with pytest.raises(InputError, match="more than 1 h in all"):
         decode_sample(bundle, {"eeg": upload(7)})
 

@@ -2,22 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from affectlab.config.schema import Config, DataConfig, ModelConfig, Numbers, Section
+from affectlab.config.schema import Band, Config, DataConfig, ModelConfig, Section
 
-
-def _two_edges(band: tuple[float, ...]) -> tuple[float, ...]:
-    if band and not (len(band) == 2 and 0 <= band[0] < band[1]):
-        raise ValueError("it should be [low, high] in Hz, or [] for no filter")
-    return band
-
-
-Band = Annotated[Numbers, AfterValidator(_two_edges)]
 Weight = Annotated[float, Field(ge=0)]
 
 
 class BioArtData(DataConfig):
+    SWEEPABLE = (*DataConfig.SWEEPABLE, "rate", "eeg_band", "gsr_band", "ppg_band")
+
     rate: float = Field(default=64, ge=1, le=2048)
     eeg_band: Band = (8, 30)
     gsr_band: Band = (0, 1)

@@ -1,6 +1,5 @@
 """Where a model looked and when its state moved: the numbers behind Figs. 4-6."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +8,10 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage, signal
 from torch import Tensor
-from torch.nn import functional as F
 
-from affectlab.training.network import Batch, Network, Outputs, trunks
+from affectlab.explaining.saliency import grad_cam, grid, saliency_statistics
+from affectlab.explaining.summaries import by_name, mean_and_sd
+from affectlab.training.network import Batch, Network
 
 from .config import BioArtConfig
 from .figures import draw, draw_summary
@@ -21,26 +21,23 @@ __all__ = ["draw", "draw_summary", "explain", "summarise"]
 PHASES = 6  # how many maps show attention through time
 SMOOTHING_SECONDS = 0.25  # the raw change follows the EEG's own rhythm, with a peak in each cycle
 PEAK_SPACING_SECONDS = 1.0
-SALIENT = 0.8  # the quantile above which a pixel counts as looked at
 
 
 def explain(
     network: Network, batch: Batch, config: BioArtConfig, mask: NDArray[np.bool_] | None = None
 ) -> dict[str, Any]:
     """`batch` is one window. `mask` marks the pixels that matter to a person, at any size."""
-    outputs, cam = _run(network, batch)
+    with torch.no_grad():
+        outputs = network.eval()(batch)
     explained: dict[str, Any] = {"statistics": {}}
     if "log_attention" in outputs:
         attention = outputs["log_attention"][0].exp()  # (time, regions)
-        phases = [_grid(part.mean(0)) for part in attention.tensor_split(min(PHASES, len(attention)))]
-        explained |= {"method": "attention", "saliency": _grid(attention.mean(0)), "saliency_through_time": phases}
-    elif cam is not None:
-        explained |= {"method": "Grad-CAM", "saliency": _grid(cam)}
+        phases = [grid(part.mean(0)) for part in attention.tensor_split(min(PHASES, len(attention)))]
+        explained |= {"method": "attention", "saliency": grid(attention.mean(0)), "saliency_through_time": phases}
+    elif (cam := grad_cam(network, batch)) is not None:
+        explained |= {"method": "Grad-CAM", "saliency": grid(cam)}
     if "saliency" in explained:
-        saliency = torch.tensor(explained["saliency"])
-        explained["statistics"]["entropy"] = torch.special.entr(saliency).sum().item()
-        if mask is not None:
-            explained["statistics"] |= _overlap(saliency, mask)
+        explained["statistics"] = saliency_statistics(explained["saliency"], mask)
     if "channel_weights" in outputs:
         explained["channel_weights"] = dict(
             zip(config.data.channels, outputs["channel_weights"][0].tolist(), strict=True)
@@ -55,59 +52,15 @@ def explain(
 def summarise(explanations: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Each statistic's mean and SD over samples, and when their first peaks came."""
     each = [explanation["statistics"] for explanation in explanations]
-    values = {name: [one[name] for one in each if one.get(name) is not None] for one in each for name in one}
-    summary: dict[str, Any] = {
-        name: {
-            "mean": float(np.mean(its)),
-            "sd": float(np.std(its, ddof=1)) if len(its) > 1 else None,
-            "count": len(its),
-        }
-        for name, its in values.items()
-        if its
-    }
+    values, summary = by_name(each), mean_and_sd(each)
     if "peaks" in values:
-        first = np.array(values["first_peak_seconds"])
+        first = np.array(values.get("first_peak_seconds", []))
         for name, within in (
             ("first_peak_in_3_to_7_s", (first >= 3) & (first <= 7)),
             ("first_peak_after_10_s", first > 10),
         ):
             summary[name] = {"mean": float(within.sum() / len(each)), "sd": None, "count": len(each)}
     return summary
-
-
-def _run(network: Network, batch: Batch) -> tuple[Outputs, Tensor | None]:
-    """The outputs, and Grad-CAM of the predicted class (or the first target) over the regions."""
-    seen: list[Tensor] = []
-
-    def keep(trunk: object, arguments: object, regions: Tensor) -> Tensor:
-        seen.append(regions.detach().requires_grad_())
-        return seen[-1]
-
-    hooks = [trunk.register_forward_hook(keep) for trunk in trunks(network)]
-    try:
-        outputs = network.eval()(dict(batch))
-    finally:
-        for hook in hooks:
-            hook.remove()
-    cam = None
-    if seen and "log_attention" not in outputs:
-        scores = outputs["scores"][0]
-        (gradient,) = torch.autograd.grad(scores.max() if network.target.classifies else scores[0], seen)
-        cam = F.relu(seen[0][0].detach() @ gradient[0].mean(0)) + 1e-12
-    return {name: value.detach() for name, value in outputs.items()}, cam
-
-
-def _grid(weights: Tensor) -> list[list[float]]:
-    return (weights / weights.sum()).view(math.isqrt(len(weights)), -1).tolist()
-
-
-def _overlap(saliency: Tensor, mask: NDArray[np.bool_]) -> dict[str, float]:
-    """Saliency that ignored the mask would put the mask's own share of the picture in it."""
-    covered = F.adaptive_avg_pool2d(torch.from_numpy(mask).float()[None], (len(saliency), len(saliency.T)))[0]
-    enlarged = F.interpolate(saliency[None, None], mask.shape, mode="bilinear")[0, 0].numpy()
-    looked_at = enlarged >= np.quantile(enlarged, SALIENT)
-    iou = float((looked_at & mask).sum() / (looked_at | mask).sum())
-    return {"iou": iou, "saliency_in_mask": (saliency * covered).sum().item(), "mask_area": float(mask.mean())}
 
 
 def _dynamics(trajectory: Tensor, gsr: NDArray[Any] | None, seconds: float) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-BLUE, ORANGE = "#1f5fa8", "#c8651b"
+from affectlab.explaining.drawing import BLUE, ORANGE, overlay, titled, weight_bars
+from affectlab.explaining.summaries import by_name
+
 TITLES = {
     "entropy": "Entropy of the saliency (nats)",
     "peaks": "Peaks in the trajectory",
@@ -22,30 +24,27 @@ TITLES = {
 def draw(explained: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], title: str) -> Figure:
     """`arrays` is the window that was explained."""
     rows = [name for name in ("saliency", "trajectory", "channel_weights") if name in explained]
-    figure = Figure(figsize=(11 if len(rows) > 1 else 6, 0.5 + 2.3 * max(len(rows), 1)), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure = titled(title, 11 if len(rows) > 1 else 6, 0.5 + 2.3 * max(len(rows), 1))
     for name, panel in zip(rows, figure.subfigures(max(len(rows), 1), squeeze=False)[:, 0], strict=False):
         if name == "saliency":
             phases = explained.get("saliency_through_time", [])
             axes = panel.subplots(1, 2 + len(phases), squeeze=False)[0]
-            _overlay(axes[0], arrays["image"], None, "Artwork")
-            _overlay(axes[1], arrays["image"], explained["saliency"], "Overall" if phases else explained["method"])
+            overlay(axes[0], arrays["image"], None, "Artwork")
+            overlay(axes[1], arrays["image"], explained["saliency"], "Overall" if phases else explained["method"])
             length = explained.get("seconds", 0) / max(len(phases), 1)
             for at, phase in enumerate(phases):
-                _overlay(axes[2 + at], arrays["image"], phase, f"{at * length:.1f} to {(at + 1) * length:.1f} s")
+                overlay(axes[2 + at], arrays["image"], phase, f"{at * length:.1f} to {(at + 1) * length:.1f} s")
         elif name == "trajectory":
             _trajectory(panel.subplots(), explained["trajectory"])
         else:
-            _channels(panel.subplots(), explained["channel_weights"])
+            weight_bars(panel.subplots(), explained["channel_weights"], "Channel weight")
     return figure
 
 
 def draw_summary(explanations: Sequence[Mapping[str, Any]], title: str) -> Figure:
-    each = [explanation["statistics"] for explanation in explanations]
-    values = {name: its for name in TITLES if (its := [one[name] for one in each if one.get(name) is not None])}
+    values = {name: its for name, its in by_name([one["statistics"] for one in explanations]).items() if name in TITLES}
     columns = min(max(len(values), 1), 3)
-    figure = Figure(figsize=(3.7 * columns, 0.5 + 2.6 * max(-(-len(values) // 3), 1)), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure = titled(title, 3.7 * columns, 0.5 + 2.6 * max(-(-len(values) // 3), 1))
     for at, (name, its) in enumerate(values.items(), 1):
         axes = figure.add_subplot(-(-len(values) // 3), columns, at)
         bins: Any = np.arange(min(its) - 0.5, max(its) + 1) if name == "peaks" else 10
@@ -53,15 +52,6 @@ def draw_summary(explanations: Sequence[Mapping[str, Any]], title: str) -> Figur
         axes.set(xlabel=TITLES[name], ylabel="Samples", title=f"mean {np.mean(its):.2f}")
         axes.locator_params(axis="both" if name == "peaks" else "y", integer=True)
     return figure
-
-
-def _overlay(axes: Axes, image: NDArray[Any], saliency: list[list[float]] | None, title: str) -> None:
-    extent = (0.0, 1.0, 0.0, 1.0)
-    axes.imshow(image, extent=extent)
-    if saliency is not None:
-        axes.imshow(saliency, "inferno", extent=extent, interpolation="bilinear", alpha=0.5, vmin=0)
-    axes.set_title(title, fontsize=9)
-    axes.set_axis_off()
 
 
 def _trajectory(axes: Axes, curves: Mapping[str, list[float]]) -> None:
@@ -73,10 +63,3 @@ def _trajectory(axes: Axes, curves: Mapping[str, list[float]]) -> None:
         beside = axes.twinx()
         beside.plot(curves["seconds"], curves["gsr"], color=ORANGE)
         beside.set_ylabel("GSR (an input)", color=ORANGE)
-
-
-def _channels(axes: Axes, weights: Mapping[str, float]) -> None:
-    axes.bar(range(len(weights)), list(weights.values()), color=BLUE)
-    axes.set_xticks(range(len(weights)), list(weights), rotation=90 if len(weights) > 20 else 0, parse_math=False)
-    axes.axhline(1, color="grey", linewidth=0.8, linestyle="--")
-    axes.set_ylabel("Channel weight")

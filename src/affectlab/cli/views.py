@@ -236,6 +236,7 @@ def _answer(answer: Result) -> None:
         table(["target", "value"], answer["values"].items())
     if len(windows := answer.get("windows", [])) > 1:
         line(f"The mean of {len(windows):,} windows: {some((shown(one['label']) for one in windows), 12)}")
+    notes(answer)
 
 
 def _model(model: Result) -> str:

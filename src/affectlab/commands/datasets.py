@@ -11,6 +11,7 @@ from affectlab.tracking.bundle import Bundle
 
 T = TypeVar("T")
 
+FIXED = ("inputs", "window", "baseline")
 INHERITED = ("columns", "target", "bins", "label_map", "events", "trial_length")
 SETTABLE = (*INHERITED, "ratings", "format", "limit", "max_unreadable")
 
@@ -22,8 +23,10 @@ def read_like_training(
     given = keys.flatten(Config, keys.parse_overrides(overrides))
     if refused := [key for key in given if not key.startswith(tuple(f"data.{name}" for name in SETTABLE))]:
         raise InputError(f"{refused[0]} was fixed when the model was trained. Remove it.")
-    own = keys.flatten(Config, keys.parse_overrides([{"data.path": path, "data.task": bundle.target.task}])) | given
-    inherited = keys.flatten(Config, {"data": bundle.recipe.config.data.model_dump(include=set(INHERITED))})
+    trained = bundle.recipe.config.data
+    fixed = {"path": path, "task": bundle.target.task, **trained.model_dump(include=set(FIXED))}
+    own = keys.flatten(Config, keys.parse_overrides([{"data": fixed}])) | given
+    inherited = keys.flatten(Config, {"data": trained.model_dump(include=set(INHERITED))})
     as_trained, plain = keys.build(Config, inherited | own).data, keys.build(Config, own).data
     try:
         return read(as_trained), as_trained

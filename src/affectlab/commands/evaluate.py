@@ -8,6 +8,7 @@ from affectlab.analysis.scoring import majority_score
 from affectlab.commands.datasets import read_like_training
 from affectlab.config.keys import Overrides
 from affectlab.config.schema import DataConfig
+from affectlab.datasets.alignment import alignment_notes
 from affectlab.datasets.labels import Labelled, label
 from affectlab.datasets.reading import read_dataset, same_name
 from affectlab.datasets.screening import screen
@@ -64,7 +65,7 @@ def evaluate(
         "baseline": {"test": majority_score(target, labels, labels)},
         "trained_on": {"groups": groups, "files": int(files.sum())},
         "skipped": [skipped.to_json() for skipped in inferred.unreadable + labelled.dataset.excluded],
-        "warnings": list(labelled.dataset.warnings),
+        "warnings": [*labelled.dataset.warnings, *alignment_notes(screened.recordings, screened.decoded)],
     }
     if unseen.any() and not unseen.all():
         result["counts"]["unseen"] = int(unseen.sum())

@@ -67,12 +67,10 @@ def explain(
 def _one_sample(
     bundle: Bundle, inputs: Mapping[str, Given], window: int, mask: NDArray[np.bool_] | None
 ) -> tuple[dict[str, Any], Any]:
-    starts, arrays = sample_from_files(bundle, inputs)
-    if not 0 <= window < len(starts):
-        raise InputError(f"The sample has {len(starts)} windows, counted from 0. Lower --window.")
+    arrays, start = sample_from_files(bundle, inputs).window(window)
     predictor = load("affectlab.tracking.predictor:Predictor")(bundle)
-    explained = predictor.explain(arrays, starts, window, mask)
-    shown = {name: samples[window] for name, samples in arrays.items()}
+    explained = predictor.explain(arrays, start, mask)
+    shown = {name: samples[0] for name, samples in arrays.items()}
     sure = f" ({explained['probabilities'][explained['label']]:.0%})" if "probabilities" in explained else ""
     return explained, lambda: predictor.explanations.draw(
         explained, shown, f"{bundle.name}: {explained['label']}{sure}"
@@ -98,7 +96,8 @@ def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], count
             else:
                 marked = recording.columns.get("mask", "").replace("\\", "/")
                 mask = _mask(Location.of(marked, Location.of(dataset.name).parent)) if marked else None
-                explanations.append({"id": recording.id} | predictor.explain(arrays, [0.0], 0, mask))
+                first = {name: samples[:1] for name, samples in arrays.items()}
+                explanations.append({"id": recording.id} | predictor.explain(first, 0.0, mask))
             show(done, "")
     if not explanations:
         raise InputError(f"None of the recordings can be used, such as {skipped[0].path}: {skipped[0].reason}.")

@@ -10,12 +10,13 @@ from pyarrow import fs
 from affectlab.config import keys
 from affectlab.config.schema import Config, DataConfig
 from affectlab.datasets import tables
+from affectlab.datasets.alignment import Decoded
 from affectlab.datasets.inputs import settings_from, signal_decoder
 from affectlab.datasets.labels import Labelled, label
 from affectlab.datasets.reading import index_dataset, why_empty
 from affectlab.datasets.recordings import Dataset, Recording, Skipped, Source
 from affectlab.datasets.scenes import SCENE_INPUTS, input_decoder, scene_settings
-from affectlab.datasets.screening import Decoded, check_unreadable, screen, with_stimuli, without_copies
+from affectlab.datasets.screening import check_unreadable, screen, with_stimuli, without_copies
 from affectlab.datasets.splits import LeakError, split
 from affectlab.engine.decoding import decode_recording
 from affectlab.engine.preparation import check_inputs

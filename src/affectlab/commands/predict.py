@@ -8,8 +8,9 @@ import numpy as np
 from affectlab.analysis.predictions import FORMATS, prediction_table, write_table
 from affectlab.commands.datasets import read_like_training
 from affectlab.config.keys import Overrides
+from affectlab.datasets.alignment import Decoded, alignment_notes
 from affectlab.datasets.reading import read_dataset
-from affectlab.datasets.screening import Decoded
+from affectlab.datasets.samples import sample_ids
 from affectlab.engine import cluster
 from affectlab.engine.inference import infer
 from affectlab.engine.samples import Given, sample_from_files
@@ -46,10 +47,10 @@ def predict(
 
 
 def _one_sample(bundle: Bundle, inputs: Mapping[str, Given]) -> dict[str, Any]:
-    starts, arrays = sample_from_files(bundle, inputs)
+    sample = sample_from_files(bundle, inputs)
     predictor = load("affectlab.tracking.predictor:Predictor")(bundle)
-    answer: dict[str, Any] = predictor.answer(predictor.outputs([arrays])[0], starts)
-    return answer
+    answer: dict[str, Any] = predictor.answer(predictor.outputs([sample.arrays])[0], sample.starts)
+    return answer | sample.remarks
 
 
 def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], out: Location | None) -> dict[str, Any]:
@@ -58,9 +59,8 @@ def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], out: 
         _check_writable(out, dataset.name)
     inferred = infer(bundle, dataset, config.max_unreadable)
     pairs = zip(dataset.recordings, inferred.outcomes, strict=True)
-    readable = [(recording, outcome.windows) for recording, outcome in pairs if isinstance(outcome, Decoded)]
-    windowed = any(any(windows) for _, windows in readable)
-    ids = [f"{one.id}@{window}" if windowed else one.id for one, windows in readable for window in windows]
+    recordings, decoded = zip(*(pair for pair in pairs if isinstance(pair[1], Decoded)), strict=True)
+    ids = sample_ids([one.id for one in recordings], [one.windows for one in decoded]).tolist()
     table = prediction_table(bundle.target, {"id": ids}, np.concatenate(inferred.outputs))
     if out:
         write_table(table, out)
@@ -70,6 +70,7 @@ def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], out: 
         "count": len(table),
         "classes": dict(classes),
         "skipped": [skipped.to_json() for skipped in inferred.unreadable + dataset.excluded],
+        "warnings": alignment_notes(recordings, decoded),
         **({"predictions": str(out)} if out else {"rows": table.to_pylist()}),
     }
 

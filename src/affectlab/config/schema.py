@@ -1,8 +1,9 @@
 """The keys that all workloads share. docs/configuration.md describes each."""
 
 import os
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_serializer, field_validator
 
@@ -21,6 +22,18 @@ def _split_at_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else _listed(value)
 
 
+def _rising(edges: tuple[float, ...]) -> tuple[float, ...]:
+    if any(low >= high for low, high in pairwise(edges)):
+        raise ValueError("the edges must rise from left to right")
+    return edges
+
+
+def _two_edges(band: tuple[float, ...]) -> tuple[float, ...]:
+    if band and not (len(band) == 2 and 0 <= band[0] < band[1]):
+        raise ValueError("it should be [low, high] in Hz, or [] for no filter")
+    return band
+
+
 def _absolute(path: str) -> str:
     """So that a recorded config means the same from any folder."""
     return path if "://" in path else os.path.abspath(os.path.expanduser(path))  # noqa: PTH111 (it raises on `~name`)
@@ -29,20 +42,30 @@ def _absolute(path: str) -> str:
 Paths = Annotated[tuple[Annotated[str, Field(min_length=1), AfterValidator(_absolute)], ...], BeforeValidator(_listed)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_split_at_commas)]
+Edges = Annotated[Numbers, AfterValidator(_rising)]
+Band = Annotated[Numbers, AfterValidator(_two_edges)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """Built from those of the values that it has a field for."""
+        return cls(**{name: value for name, value in values.items() if name in cls.model_fields})
+
 
 class DataConfig(Section):
+    # Every other key decides which rows are scored or what their labels are.
+    SWEEPABLE: ClassVar[tuple[str, ...]] = ("image_size", "augment", "channels")
+
     path: Paths = ()
     test_path: Paths = ()
     format: str | None = None
     columns: dict[str, str] = {}
     task: Task | None = None
     target: Annotated[Names, Field(min_length=1)] = ("label",)
-    bins: Numbers = ()
+    bins: Edges = ()
     label_map: dict[str, str | None] = {}
     split: Literal["auto", "group", "kfold", "loso", "within", "random"] = "auto"
     folds: int = Field(default=5, ge=2)
@@ -73,13 +96,6 @@ class DataConfig(Section):
     augment: bool = False
     limit: int | None = Field(default=None, ge=1)
     max_unreadable: float = Field(default=0.05, ge=0, le=1)
-
-    @field_validator("bins")
-    @classmethod
-    def _edges_rise(cls, edges: tuple[float, ...]) -> tuple[float, ...]:
-        if any(low >= high for low, high in pairwise(edges)):
-            raise ValueError("the edges must rise from left to right")
-        return edges
 
 
 class ModelConfig(Section):

@@ -18,16 +18,6 @@ RANGES = ("uniform", "loguniform", "int")
 LISTS = ("choice", "grid")
 MAX_GRID = 100_000
 
-# Every other `data.*` key decides which rows are scored or what their labels are.
-SWEEPABLE_DATA = (
-    "data.image_size",
-    "data.augment",
-    "data.channels",
-    "data.rate",
-    "data.eeg_band",
-    "data.gsr_band",
-    "data.ppg_band",
-)
 PLACEMENT = ("train.workers", "train.cpus", "train.gpus")
 
 
@@ -131,7 +121,7 @@ def _parse(name: str, document: dict[str, Any], config: Config) -> Space:
 
 def _parameter(key: str, entry: Any, config: Config) -> Parameter:
     keys.flatten(type(config), {key: None})
-    if key in ("seed", "seeds") or (key.startswith("data.") and key not in SWEEPABLE_DATA):
+    if key in ("seed", "seeds") or (key.startswith("data.") and key.removeprefix("data.") not in config.data.SWEEPABLE):
         raise InputError(f"{key} cannot be swept: trials must share their seed, rows and labels. Remove it.")
     if key in PLACEMENT or key.endswith(".monitor"):
         raise InputError(f"{key} is the same for all trials of a sweep. Set it on the command line.")

@@ -11,7 +11,7 @@ from affectlab.datasets.manifest import RATING_COLUMNS, rating_rows
 from affectlab.datasets.recordings import Dataset, Recording, Source
 from affectlab.datasets.tables import read_table
 from affectlab.errors import InputError, UnreadableError, some
-from affectlab.media import SIGNALS, Upload
+from affectlab.media import SIGNALS, STILL, Upload
 from affectlab.media.signals.files import open_signal, reading
 from affectlab.media.signals.signal import Event
 
@@ -56,12 +56,12 @@ def matching_events(source: Source | Upload, patterns: Sequence[str], required: 
 
 
 def trial_sources(sources: Mapping[str, M], clock: M, event: Event, config: DataConfig) -> dict[str, M]:
-    """The inputs, with each signal cut to the trial that begins at an event of `clock`, which is one of them."""
+    """The inputs, with each stream cut to the trial that begins at an event of `clock`, which is one of them."""
     if not (seconds := config.trial_length or event.duration):
         raise InputError(f"The events of {clock} have no duration. Set data.trial_length to a trial's seconds.")
     start = event.onset - clock.span.offset
     return {
-        name: replace(one, span=replace(one.span, start=start, end=start + seconds)) if name in SIGNALS else one
+        name: one if name in STILL else replace(one, span=replace(one.span, start=start, end=start + seconds))
         for name, one in sources.items()
     }
 
@@ -125,8 +125,10 @@ def _trials(source: Source, rows: list[Recording], events: list[Found], config: 
     trials = []
     for number, (row, (event, cells)) in enumerate(zip(_in_trial_order(rows) * len(events), events, strict=False), 1):
         clock = next(row.sources[name] for name in SIGNALS if name in row.sources)
-        sources = trial_sources(row.sources, clock, event, config)
-        columns = {"label": event.name, **cells} if unrated else cells
+        traced = {"trace": row.trace_file} if row.trace_file else {}
+        sources = trial_sources({**row.sources, **traced}, clock, event, config)
+        row = replace(row, trace_file=sources.pop("trace", None))
+        columns = {"label": event.name, **cells} if unrated and not traced else cells
         columns |= {name: cell for name, cell in row.columns.items() if cell or not unrated}
         stimulus = row.stimulus or cells.get("stim_file", "")
         trials.append(replace(row, id=f"{row.id}#{number}", sources=sources, columns=columns, stimulus=stimulus))

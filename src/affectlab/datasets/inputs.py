@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from affectlab.config.schema import DataConfig
+from affectlab.datasets import traces
 from affectlab.datasets.recordings import Dataset
 from affectlab.errors import InputError, UnreadableError, some
 from affectlab.media import SIGNALS
@@ -17,7 +18,7 @@ PROBED = 12  # recordings
 LONGEST_WINDOW = 30
 
 
-def signal_decoder(kind: str, config: DataConfig, rate: float, band: tuple[float, ...] = ()) -> SignalDecoder:
+def signal_decoder(kind: str, config: DataConfig, rate: float | None, band: tuple[float, ...] = ()) -> SignalDecoder:
     named = {"eeg": config.channels, "gsr": (config.gsr_channel,), "ppg": (config.ppg_channel,)}[kind]
     channels = tuple(name for name in named if name)
     unit = {"eeg": config.eeg_unit, "gsr": config.gsr_unit}.get(kind)
@@ -31,6 +32,9 @@ def settings_from(dataset: Dataset, config: DataConfig, usable: Sequence[str]) -
         raise InputError(f"data.inputs names {some(unusable)}, but this model reads {some(usable)}. Remove it.")
     inputs = [name for name in usable if name in (config.inputs or dataset.inputs)]
     settings: dict[str, Any] = {"data.inputs": inputs}
+    if any(one.trace for one in dataset.recordings):
+        config = config.model_copy(update={"window": config.window or traces.WINDOW})
+        settings["data.window"] = config.window
     signals = [name for name in inputs if name in SIGNALS and name in dataset.inputs]
     if signals and (not config.window or ("eeg" in signals and not config.channels)):
         channels, seconds = _probe(dataset, {name: signal_decoder(name, config, 1) for name in signals})

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from affectlab.config.schema import DataConfig
 from affectlab.datasets.reading import same_name, spellings
-from affectlab.datasets.recordings import Dataset, Skipped
-from affectlab.datasets.tables import column_name
+from affectlab.datasets.recordings import Dataset, Recording, Skipped, Trace
+from affectlab.datasets.tables import MISSING, number
+from affectlab.datasets.traces import with_traces
 from affectlab.errors import InputError, some, suggestion
 from affectlab.target import Target, Task
 
 MAX_CLASSES = 5000
-MISSING = ("na", "n/a", "nan", "#n/a")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,13 @@ class Labelled:
 
     dataset: Dataset
     target: Target
-    labels: NDArray[Any]  # (recordings,) indices into the classes, or (recordings, outputs) numbers
+    # A row for each recording, or for each window of its trace: an index into the classes, or (outputs,) numbers.
+    labels: NDArray[Any]
 
     def keeping(self, kept: NDArray[np.bool_]) -> "Labelled":
         """Fewer recordings, and only the classes that they still have."""
         recordings = [one for one, keep in zip(self.dataset.recordings, kept, strict=True) if keep]
-        target, labels = self.target, self.labels[kept]
+        target, labels = self.target, self.labels[np.repeat(kept, [one.label_count for one in self.dataset.recordings])]
         if target.classifies:
             present, labels = np.unique(labels, return_inverse=True)
             target = replace(target, names=tuple(target.names[index] for index in present))
@@ -52,7 +52,7 @@ class Labelled:
 
 def label(dataset: Dataset, config: DataConfig, optional: Collection[str] = ()) -> Labelled:
     """`optional` names entries of `data.label_map` that were written for another dataset, and need not apply."""
-    columns = [column_name(name) for name in config.target]
+    dataset, columns = with_traces(dataset, config)
     cells = [_without_gaps(_column(dataset, column), config) for column in columns]
     has_label = [all(row) for row in zip(*cells, strict=True)]
     if not any(has_label):
@@ -88,8 +88,8 @@ def label(dataset: Dataset, config: DataConfig, optional: Collection[str] = ()) 
 
 
 def _column(dataset: Dataset, column: str) -> list[str]:
-    if column in dataset.columns:
-        return [one.columns.get(column, "") for one in dataset.recordings]
+    if column in dataset.columns or any(one.trace and column in one.trace.columns for one in dataset.recordings):
+        return [cell for one in dataset.recordings for cell in _cells(one, column)]
     if dataset.format == "folders":
         raise InputError(
             f"The images in {dataset.name} have no {column}, and a model needs labels of more than one class. Point at "
@@ -99,21 +99,37 @@ def _column(dataset: Dataset, column: str) -> list[str]:
     raise InputError(f"{dataset.name} has no column {column}. Set data.target. {suggestion(column, dataset.columns)}")
 
 
+def _cells(recording: Recording, column: str) -> tuple[str, ...]:
+    traced = recording.trace and recording.trace.columns.get(column)
+    return traced or (recording.columns.get(column, ""),) * recording.label_count
+
+
 def _without_gaps(column: list[str], config: DataConfig) -> list[str]:
     """Among ratings, R's NA and NumPy's nan are missing values. Among classes they are classes."""
     named_classes = (config.task == "classification" or config.label_map) and not config.bins
     if named_classes or not any(cell.casefold() in MISSING for cell in column):
         return column
     rest = [cell for cell in column if cell and cell.casefold() not in MISSING]
-    if not rest or None in map(_number, rest):
+    if not rest or None in map(number, rest):
         return column
     return ["" if cell.casefold() in MISSING else cell for cell in column]
 
 
 def _without(dataset: Dataset, kept: list[bool], reason: str) -> Dataset:
-    pairs = list(zip(dataset.recordings, kept, strict=True))
-    excluded = dataset.excluded + [Skipped(one.path, reason) for one, keep in pairs if not keep]
-    return replace(dataset, recordings=[one for one, keep in pairs if keep], excluded=excluded)
+    """`kept` is for each label. A trace loses single windows, and its recording goes with the last of them."""
+    if all(kept):
+        return dataset
+    recordings, excluded, each = [], list(dataset.excluded), iter(kept)
+    for one in dataset.recordings:
+        its = list(islice(each, one.label_count))
+        if not any(its):
+            excluded.append(Skipped(one.path, reason))
+        elif trace := one.trace:
+            columns = {name: tuple(compress(cells, its)) for name, cells in trace.columns.items()}
+            recordings.append(replace(one, trace=Trace(tuple(compress(trace.windows, its)), trace.extent, columns)))
+        else:
+            recordings.append(one)
+    return replace(dataset, recordings=recordings, excluded=excluded)
 
 
 def _task(dataset: Dataset, config: DataConfig, cells: list[list[str]]) -> Task:
@@ -123,11 +139,11 @@ def _task(dataset: Dataset, config: DataConfig, cells: list[list[str]]) -> Task:
         return "classification"
     if dataset.task and config.target == ("label",):
         return dataset.task
-    parsed = [_number(cell) for column in cells for cell in column]
-    numbers = {number for number in parsed if number is not None}
+    parsed = [number(cell) for column in cells for cell in column]
+    numbers = {value for value in parsed if value is not None}
     if 2 * parsed.count(None) >= len(parsed):
         return "classification"
-    if not all(number.is_integer() for number in numbers):
+    if not all(value.is_integer() for value in numbers):
         return "regression"
     if len(numbers) <= 2:
         return "classification"
@@ -137,16 +153,13 @@ def _task(dataset: Dataset, config: DataConfig, cells: list[list[str]]) -> Task:
     )
 
 
-def _number(cell: str) -> float | None:
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
-
-
 def _numbers(dataset: Dataset, name: str, column: list[str]) -> NDArray[np.float64]:
-    numbers = [_number(cell) for cell in column]
+    numbers = [number(cell) for cell in column]
     if None in numbers:
         at = numbers.index(None)
+        owner = [one.id for one in dataset.recordings for _ in range(one.label_count)][at]
         raise InputError(
-            f"The {name} of {dataset.recordings[at].id} in {dataset.name} is `{column[at]}`, which is not a number. "
+            f"The {name} of {owner} in {dataset.name} is `{column[at]}`, which is not a number. "
             "Correct it, or leave the cell empty to skip the row."
         )
     return np.array(numbers, dtype=np.float64)
@@ -180,12 +193,12 @@ def _near_twins(classes: list[str]) -> Iterator[str]:
     letters: dict[str, str] = {}
     for name in classes:
         if (
-            _number(name) is None
+            number(name) is None
             and (twin := letters.setdefault(re.sub(r"[\W_]", "", name.casefold()) or name, name)) != name
         ):
             yield f"`{twin}` and `{name}` are two classes. If they are one, merge them with data.label_map."
 
 
 def _natural_order(name: str) -> tuple[bool, float, str]:
-    number = _number(name)
-    return number is None, number or 0, name.casefold()
+    value = number(name)
+    return value is None, value or 0, name.casefold()

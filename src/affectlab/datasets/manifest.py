@@ -9,7 +9,8 @@ from affectlab.errors import InputError, some, suggestion
 from affectlab.media import INPUTS, STILL, span_of
 from affectlab.storage import Location
 
-ROLES = (*INPUTS, "label", "id", "group", "stimulus", "split", "start", "end", *(f"{name}_offset" for name in INPUTS))
+FILES = (*INPUTS, "trace")
+ROLES = (*FILES, "label", "id", "group", "stimulus", "split", "start", "end", *(f"{name}_offset" for name in FILES))
 RATING_COLUMNS = "it needs the manifest's group column, and one row for each trial"
 
 
@@ -69,7 +70,7 @@ def _renames(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def _recording(file: Location, number: int, row: dict[str, str], inputs: list[str]) -> Recording:
-    paths = {name: written.replace("\\", "/") for name in inputs if (written := row.pop(name))}
+    paths = {name: written.replace("\\", "/") for name in (*inputs, "trace") if (written := row.pop(name, ""))}
     name = row.pop("id", "") or next(iter(paths.values()), f"row {number}")
     if any("\n" in cell for cell in (name, *paths.values(), row.get("label", ""), row.get("group", ""))):
         raise InputError(f'Recording {number} of {file} runs over several lines. Look for a " that is never closed.')
@@ -82,6 +83,7 @@ def _recording(file: Location, number: int, row: dict[str, str], inputs: list[st
         raise InputError(f"In {file}, for {name}: {error}") from error
     return Recording(
         id=name,
+        trace_file=sources.pop("trace", None),
         sources=sources,
         group=row.pop("group", ""),
         stimulus=row.pop("stimulus", ""),

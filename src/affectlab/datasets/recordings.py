@@ -74,6 +74,15 @@ def _unopened(error: OSError) -> UnreadableError:
 
 
 @dataclass(frozen=True, slots=True)
+class Trace:
+    """Labels that change within a recording."""
+
+    windows: tuple[int, ...]
+    extent: tuple[float, float]  # as in `Clips`
+    columns: Mapping[str, tuple[str, ...]]  # a cell for each window
+
+
+@dataclass(frozen=True, slots=True)
 class Recording:
     id: str
     sources: Mapping[str, Source]  # by input
@@ -82,6 +91,12 @@ class Recording:
     stimulus: str = ""
     split: str = ""
     synthetic: bool = False
+    trace_file: Source | None = None
+    trace: Trace | None = None  # once the labels are read
+
+    @property
+    def label_count(self) -> int:
+        return len(self.trace.windows) if self.trace else 1
 
     @property
     def path(self) -> str:

@@ -32,9 +32,9 @@ class Samples:
 
     @staticmethod
     def of(labelled: Labelled, windows: Sequence[Sequence[int]] | None = None) -> "Samples":
-        """`windows` are those that each recording decoded to; one, when nothing has been decoded yet."""
+        """`windows` are those that each recording decoded to; before that, one for each label."""
         recordings = labelled.dataset.recordings
-        windows = windows or [(0,)] * len(recordings)
+        windows = windows or [one.trace.windows if one.trace else (0,) for one in recordings]
         counts = np.array([len(its) for its in windows])
         recording = np.repeat(np.arange(len(recordings)), counts)
         window = np.array([one for its in windows for one in its], np.int64)
@@ -42,15 +42,13 @@ class Samples:
         def column(name: str) -> Texts:
             return np.array([getattr(one, name) for one in recordings], dtype=object)[recording]
 
-        recording_ids = column("id")
-        ids = recording_ids if not window.any() else recording_ids + "@" + window.astype(str).astype(object)
         return Samples(
             labelled.target,
-            labelled.labels[recording],
+            labelled.labels[_label_rows(recordings, windows)],
             recording,
             window,
-            ids,
-            recording_ids,
+            ids=sample_ids([one.id for one in recordings], windows),
+            recording_ids=column("id"),
             takes=np.array(_takes(recordings), dtype=object)[recording],
             groups=column("group"),
             stimuli=column("stimulus"),
@@ -69,6 +67,24 @@ class Samples:
             return {}
         counts = np.bincount(self.labels[rows], minlength=len(self.target.names))
         return dict(zip(self.target.names, counts.tolist(), strict=True))
+
+
+def sample_ids(ids: Sequence[str], windows: Sequence[Sequence[int]]) -> Texts:
+    """`ID@WINDOW`, unless each recording is a single sample."""
+    if not any(map(any, windows)):
+        return np.array(ids, dtype=object)
+    return np.array(
+        [f"{name}@{window}" for name, its in zip(ids, windows, strict=True) for window in its], dtype=object
+    )
+
+
+def _label_rows(recordings: Sequence[Recording], windows: Sequence[Sequence[int]]) -> list[int]:
+    rows: list[int] = []
+    first = 0
+    for one, its in zip(recordings, windows, strict=True):
+        rows += (first + np.searchsorted(one.trace.windows, its)).tolist() if one.trace else [first] * len(its)
+        first += one.label_count
+    return rows
 
 
 def _takes(recordings: Sequence[Recording]) -> list[str]:

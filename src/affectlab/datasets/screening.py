@@ -3,38 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
+from affectlab.datasets.alignment import Decoded
 from affectlab.datasets.labels import Labelled
 from affectlab.datasets.recordings import Recording, Skipped
 from affectlab.datasets.samples import Rows, Samples
 from affectlab.datasets.splits import Fold
 from affectlab.errors import InputError
-
-
-class Windowed(Protocol):
-    @property
-    def windows(self) -> tuple[int, ...]: ...
-
-    @property
-    def content(self) -> str: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Decoded:
-    """A recording whose every input could be read."""
-
-    windows: tuple[int, ...]  # those that every input has
-    contents: Mapping[str, str]  # by input, a hash of what was decoded
-
-    @staticmethod
-    def of(recording: Recording, inputs: Mapping[str, Windowed]) -> "Decoded | Skipped":
-        timed = [set(one.windows) for one in inputs.values() if one.windows]
-        if not (shared := set.intersection(*timed) if timed else {0}):
-            return Skipped(recording.path, "its inputs have no window in common. Check their offsets")
-        return Decoded(tuple(sorted(shared)), {name: one.content for name, one in inputs.items()})
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from typing import Any
 from numpy.typing import NDArray
 from pyarrow import fs
 
+from affectlab.datasets.alignment import Decoded, align
 from affectlab.datasets.recordings import Recording, Skipped, Source
-from affectlab.datasets.screening import Decoded
 from affectlab.engine import cache
 from affectlab.errors import InputError, UnreadableError
 from affectlab.hashing import code_version, digest, digest_bytes
@@ -91,7 +91,7 @@ def decode_recording(
             clips[name] = decoder(recording.sources[name])
         except UnreadableError as error:
             return Skipped(str(recording.sources[name]), str(error)), {}
-    outcome = Decoded.of(recording, clips)
+    outcome = align(recording, clips)
     if isinstance(outcome, Skipped):
         return outcome, {}
     return outcome, {name: one.at(outcome.windows) for name, one in clips.items()}

@@ -24,7 +24,7 @@ def run_experiment(
     config = recipes[0].config
     seeds = range(config.seed, config.seed + config.seeds)
     cells = [(fold, seed) for fold in range(len(recipes)) for seed in seeds]
-    described = {"protocol": prepared.protocol, "warnings": prepared.warnings, **fields}
+    described = {"protocol": prepared.protocol, "dropped": prepared.dropped, "warnings": prepared.warnings, **fields}
     run = journal.start("train", name, recipes[0], data=[fold.fingerprint for fold in prepared.folds], **described)
     (run.folder / SKIPPED).write_json([skipped.to_json() for skipped in prepared.skipped])
     if len(cells) == 1:

@@ -7,8 +7,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from affectlab.datasets.alignment import Decoded
 from affectlab.datasets.recordings import Dataset, Recording, Skipped
-from affectlab.datasets.screening import Decoded, check_unreadable
+from affectlab.datasets.screening import check_unreadable
 from affectlab.engine.decoding import decode_recording
 from affectlab.engine.placement import total_gpus
 from affectlab.engine.preparation import check_inputs

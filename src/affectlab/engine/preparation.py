@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from affectlab.config.recipes import Recipe
 from affectlab.config.schema import DataConfig
+from affectlab.datasets.alignment import Decoded, align, alignment_notes, dropped_windows
 from affectlab.datasets.inputs import settings_from
 from affectlab.datasets.labels import Labelled, label
 from affectlab.datasets.reading import read_dataset
 from affectlab.datasets.recordings import Dataset, Recording, Skipped
 from affectlab.datasets.samples import Rows, Samples
 from affectlab.datasets.screening import (
-    Decoded,
     Screened,
     check_unreadable,
     contents_of,
@@ -82,6 +82,7 @@ class Prepared:
     everything: FoldData  # trains on every row of the main dataset
     protocol: str
     skipped: list[Skipped]
+    dropped: Mapping[str, int]  # windows of recordings that are used, by reason
     warnings: list[str] = field(default_factory=list)
 
 
@@ -115,12 +116,16 @@ def read(recipe: Recipe, variations: Sequence[Recipe] = ()) -> Read:
     for key in ("window", "channels", "events", "baseline"):
         if getattr(given, key) and set(main.inputs) <= set(STILL):
             raise InputError(f"data.{key} is for signals, sound and video, but {recipe.name} reads images. Remove it.")
+    if any(one.trace for one in main.recordings) and set(decoders) <= set(STILL):
+        raise InputError(f"A trace labels moments in time, but {recipe.name} reads only stills. Use a label column.")
     if shown := main.implied_stimulus(workload.stimulus if workload.stimulus in decoders else None):
         labelled[MAIN] = with_stimuli(labelled[MAIN], (str(one.sources.get(shown, one.id)) for one in main.recordings))
     for name, config in configs.items():
         with _about(name, recipe):
             check_inputs(labelled[name].dataset, decoders)
-            _split(labelled[name], Samples.of(labelled[name]), config, decoders)
+            labelled[name].check_learnable()
+            if config.split != "random":  # which needs to know the windows
+                _split(labelled[name], Samples.of(labelled[name]), config, decoders)
     return Read(recipe, found, configs, labelled, shown)
 
 
@@ -140,6 +145,7 @@ def prepare(places: Places, data: Read) -> Prepared:
             check_unreadable(labelled.dataset.name, unreadable, len(outcomes), config.max_unreadable)
             readable, screened[name] = screen(labelled, outcomes, data.shown if name == MAIN else None)
             splits[name] = _split(readable, screened[name].samples, config, decoders)
+        warnings += alignment_notes(screened[name].recordings, screened[name].decoded)
         skipped += unreadable + labelled.dataset.excluded
         kept = [its for its, outcome in zip(files[name], outcomes, strict=True) if isinstance(outcome, Decoded)]
         by_input = {one: [its[one] for its in kept] for one in decoders}
@@ -168,7 +174,8 @@ def prepare(places: Places, data: Read) -> Prepared:
     main = splits[MAIN]
     folds = [fold_data(fold) for fold in main.folds]
     everything = FoldData(corpora, {**folds[0].rows, MAIN: Fold(screened[MAIN].samples.rows, NO_ROWS, NO_ROWS)})
-    return Prepared(folds, everything, main.protocol, list(dict.fromkeys(skipped)), list(dict.fromkeys(warnings)))
+    skipped, warnings = list(dict.fromkeys(skipped)), list(dict.fromkeys(warnings))
+    return Prepared(folds, everything, main.protocol, skipped, dropped_windows(screened[MAIN].decoded), warnings)
 
 
 def check_inputs(dataset: Dataset, needed: Iterable[str]) -> None:
@@ -220,7 +227,7 @@ def _outcome(
         if isinstance(result := results[name][files[name].key], str):
             return Skipped(str(files[name].source), result)
         entries[name] = result
-    return Decoded.of(recording, entries)
+    return align(recording, entries)
 
 
 @contextmanager

@@ -2,24 +2,37 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affectlab.config.schema import DataConfig
+from affectlab.datasets.alignment import alignment_notes, dropped_windows
 from affectlab.datasets.events import matching_events, trial_sources
 from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.engine.decoding import decode_recording
 from affectlab.errors import InputError, some
-from affectlab.media import SIGNALS, Span, Upload, span_of
+from affectlab.media import SIGNALS, STILL, Span, Upload, span_of
 from affectlab.media.signals.decoder import MAX_UPLOAD_HOURS
 from affectlab.storage import Location
 from affectlab.tracking.bundle import Bundle
 
 Given = str | float | os.PathLike[str]  # a file, or the seconds of `start`, `end` or an input's `_offset`
-Sample = tuple[list[float], dict[str, NDArray[Any]]]  # when each window starts, and the windows by input
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    starts: list[float]  # of each window
+    arrays: dict[str, NDArray[Any]]  # the windows, by input
+    remarks: dict[str, Any]  # what an answer says of the windows that were left out
+
+    def window(self, number: int) -> tuple[dict[str, NDArray[Any]], float]:
+        """A batch of one, and its start."""
+        if not 0 <= number < len(self.starts):
+            raise InputError(f"The sample has {len(self.starts)} windows, counted from 0. Ask for an earlier window.")
+        return {name: samples[number : number + 1] for name, samples in self.arrays.items()}, self.starts[number]
 
 
 def sample_from_files(bundle: Bundle, given: Mapping[str, Given]) -> Sample:
@@ -34,19 +47,23 @@ def sample_from_files(bundle: Bundle, given: Mapping[str, Given]) -> Sample:
 def decode_sample(bundle: Bundle, sources: Mapping[str, Source | Upload]) -> Sample:
     data, decoders = bundle.recipe.config.data, bundle.recipe.workload.inputs(bundle.recipe.config)
     starts: list[float] = []
-    parts = []
+    parts, decoded = [], []
     uploaded = any(isinstance(source, Upload) for source in sources.values())
     for trial in _trials(sources, data):
         outcome, arrays = decode_recording(decoders, Recording("", trial))
         if isinstance(outcome, Skipped):
             raise InputError(f"{outcome.path} cannot be used: {outcome.reason}.")
-        span = next((trial[name].span for name in SIGNALS if name in trial), Span())
+        span = next((trial[name].span for name in trial if name not in STILL), Span())
         began = data.baseline if span.start is None else span.start
         starts += [began + window * (data.window or 0) for window in outcome.windows]
         parts.append(arrays)
+        decoded.append(outcome)
         if uploaded and len(starts) * (data.window or 0) > MAX_UPLOAD_HOURS * 3600:
             raise InputError(f"The upload's trials last more than {MAX_UPLOAD_HOURS} h in all. Send start and end.")
-    return starts, {name: np.concatenate([arrays[name] for arrays in parts]) for name in decoders}
+    trials = [Recording(f"trial {number}", {}) for number in range(1, len(decoded) + 1)]
+    remarks = {"dropped": dropped_windows(decoded), "warnings": alignment_notes(trials, decoded)}
+    arrays = {name: np.concatenate([part[name] for part in parts]) for name in decoders}
+    return Sample(starts, arrays, {name: value for name, value in remarks.items() if value})
 
 
 def _trials(sources: Mapping[str, Any], data: DataConfig) -> list[Mapping[str, Any]]:

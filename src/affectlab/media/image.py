@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from affectlab.errors import UnreadableError
@@ -30,26 +31,30 @@ class ImageDecoder:
     def __call__(self, media: Media) -> Clips:
         """(1, size, size, 3). The whole picture is kept, so one that is not square is stretched."""
         content = media.read(MAX_BYTES)
-        picture = self._open(content) if isinstance(content, bytes) else Image.fromarray(content)
+        picture = open_picture(content, 2 * self.size)
         pixels = np.asarray(picture.resize((self.size, self.size), Image.Resampling.BICUBIC))
         return Clips(pixels[None], digest_bytes([content if isinstance(content, bytes) else content.tobytes()]))
 
-    def _open(self, content: bytes) -> Image.Image:
-        too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels"
-        try:
-            picture = Image.open(io.BytesIO(content), formats=FORMATS)
-            if picture.width * picture.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            picture.draft(None, (2 * self.size, 2 * self.size))  # a large JPEG is shrunk while it is decoded
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
-            return _rgb(picture)
-        except Image.DecompressionBombError as error:
-            raise UnreadableError(too_large) from error
-        except UnidentifiedImageError as error:
-            raise UnreadableError(f"it is not an image in a known format ({', '.join(FORMATS)})") from error
-        except Exception as error:  # Pillow's plugins raise whatever their parsing runs into
-            raise UnreadableError(f"it is damaged: {error}") from error
+
+def open_picture(content: bytes | NDArray[np.uint8], least: int) -> Image.Image:
+    """Upright RGB. A large JPEG is shrunk while it is decoded, to no fewer than `least` pixels a side."""
+    if not isinstance(content, bytes):
+        return Image.fromarray(content)
+    too_large = f"it has more than {MAX_PIXELS // 10**6} megapixels"
+    try:
+        picture = Image.open(io.BytesIO(content), formats=FORMATS)
+        if picture.width * picture.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        picture.draft(None, (least, least))
+        picture.load()
+        ImageOps.exif_transpose(picture, in_place=True)
+        return _rgb(picture)
+    except Image.DecompressionBombError as error:
+        raise UnreadableError(too_large) from error
+    except UnidentifiedImageError as error:
+        raise UnreadableError(f"it is not an image in a known format ({', '.join(FORMATS)})") from error
+    except Exception as error:  # Pillow's plugins raise whatever their parsing runs into
+        raise UnreadableError(f"it is damaged: {error}") from error
 
 
 def _rgb(picture: Image.Image) -> Image.Image:

@@ -68,16 +68,12 @@ class Predictor:
         """The workload's module of them."""
         return load(str(self.bundle.recipe.workload.explain))
 
-    def explain(self, arrays: Arrays, starts: Sequence[float], at: int, mask: Any = None) -> dict[str, Any]:
-        """The answer for a recording's window number `at`, with the workload's explanation of it."""
-        one, config = {name: samples[at : at + 1] for name, samples in arrays.items()}, self.bundle.recipe.config
-        batch = {name: torch.tensor(samples, device=self.team.device) for name, samples in one.items()}
-        answer = self.answer(self.outputs([one])[0], starts[at : at + 1])
-        when = (
-            {"start": window["start"], "seconds": config.data.window}
-            if (window := answer.pop("windows", [{}])[0])
-            else {}
-        )
+    def explain(self, window: Arrays, start: float, mask: Any = None) -> dict[str, Any]:
+        """The answer for one window, with the workload's explanation of it."""
+        config = self.bundle.recipe.config
+        batch = {name: torch.tensor(samples, device=self.team.device) for name, samples in window.items()}
+        answer = self.answer(self.outputs([window])[0], [start])
+        when = {"start": start, "seconds": config.data.window} if answer.pop("windows", None) else {}
         explained: dict[str, Any] = self.explanations.explain(self.network, batch, config, mask)
         return answer | when | explained
 

@@ -18,8 +18,8 @@ class ImageTrunk(Trunk):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, size: int, pretrained: bool, regions: bool = False) -> None:
-        super().__init__("image", f"{name}{' regions' if regions else ''} (timm {timm.__version__})")
+    def __init__(self, name: str, size: int, pretrained: bool, regions: bool = False, reads: str = "image") -> None:
+        super().__init__(reads, f"{name}{' regions' if regions else ''} (timm {timm.__version__})")
         self.regions = regions
         try:
             self.model = model = _create(name, size, pretrained).to(memory_format=torch.channels_last).eval()
@@ -53,17 +53,19 @@ class Backbones:
     """Makes trunks. Equal frozen ones are one object, so they are loaded, run and stored once."""
 
     download: bool = True  # false where every weight is about to be loaded from a bundle
-    _frozen: dict[tuple[str, int, bool, bool], ImageTrunk] = field(default_factory=dict)
+    _frozen: dict[tuple[str, int, bool, bool, str], ImageTrunk] = field(default_factory=dict)
 
-    def image(self, name: str, size: int, *, pretrained: bool, frozen: bool, regions: bool = False) -> ImageTrunk:
+    def image(
+        self, name: str, size: int, *, pretrained: bool, frozen: bool, regions: bool = False, reads: str = "image"
+    ) -> ImageTrunk:
         if not frozen:
-            return ImageTrunk(name, size, pretrained and self.download, regions)
-        key = name, size, pretrained, regions
+            return ImageTrunk(name, size, pretrained and self.download, regions, reads)
+        key = name, size, pretrained, regions, reads
         if key not in self._frozen:
             # Whether this trunk was made just now or earlier must not change what the caller draws next.
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(0)
-                trunk = freeze(ImageTrunk(name, size, pretrained and self.download, regions))
+                trunk = freeze(ImageTrunk(name, size, pretrained and self.download, regions, reads))
             self._frozen = dict(list(self._frozen.items())[-2:]) | {key: trunk}
         return self._frozen[key]
 

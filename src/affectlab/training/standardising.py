@@ -1,7 +1,10 @@
 """Normalisation that is fitted on training rows and travels with the weights."""
 
+from typing import Any
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from affectlab.training.batches import Feed
@@ -12,16 +15,16 @@ LIMIT = 20.0  # in units of the scale: an electrode that pops must not swamp its
 
 
 class Standardise(nn.Module):
-    """Takes one input of (batch, time, channels), by the median over training windows of their mean and size."""
+    """Takes one input of (batch, *shape) or (batch, time, *shape), by the median training row's mean and size."""
 
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, reads: str, channels: int) -> None:
+    def __init__(self, reads: str, *shape: int) -> None:
         super().__init__()
         self.reads = reads
-        self.register_buffer("centre", torch.zeros(channels))
-        self.register_buffer("scale", torch.ones(channels))
+        self.register_buffer("centre", torch.zeros(shape))
+        self.register_buffer("scale", torch.ones(shape))
 
     def forward(self, batch: Batch) -> Tensor:
         return ((batch[self.reads] - self.centre) / self.scale).clamp(-LIMIT, LIMIT)
@@ -32,8 +35,13 @@ def fit_standardisers(network: nn.Module, feed: Feed) -> None:
     if not modules:
         return
     rows = feed.train[:: -(-len(feed.train) // FITTED_ON)]
+
+    def mean_and_variance(module: Standardise, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        over_time = values.reshape(len(values), -1, *module.centre.shape)
+        return over_time.mean(1), over_time.var(1)
+
     moments = [
-        {one.reads: (batch[one.reads].mean(1), batch[one.reads].var(1)) for one in modules}
+        {one.reads: mean_and_variance(one, batch[one.reads]) for one in modules}
         for batch in map(feed.read, np.array_split(rows, -(-len(rows) // 64)))
     ]
     for module in modules:

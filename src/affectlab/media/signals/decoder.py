@@ -1,10 +1,10 @@
 """One input of a recording as windows: chosen channels, one unit, baseline, filter, one rate."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from affectlab.errors import UnreadableError, some
 from affectlab.hashing import digest_bytes
+from affectlab.imports import load
 from affectlab.media import Clips, Media, Span
 from affectlab.media.signals.channels import pick
 from affectlab.media.signals.files import open_signal, reading
@@ -30,13 +31,15 @@ Piece = tuple[float, NDArray[np.float64]]  # when it begins, and (channels, time
 class SignalDecoder:
     kind: str  # "eeg", "gsr" or "ppg"
     window: float  # seconds
-    rate: float  # of the windows
+    rate: float | None  # of the windows; None keeps the file's own
     band: tuple[float, ...] = ()  # Hz; a low edge of 0 makes it a low-pass
     channels: tuple[str, ...] = ()
     baseline: float = 0.0
     sfreq: float | None = None  # of files that do not tell theirs
     unit: str | None = None  # likewise
     nans_are_gaps: bool = False
+    centred: bool = True  # whether a trial with no baseline loses its own mean
+    ica: bool = False
     personal: ClassVar[bool] = True
 
     def __call__(self, media: Media) -> Clips:
@@ -49,9 +52,11 @@ class SignalDecoder:
             raise UnreadableError(f"it is longer than {hours} h. Cut it into parts")
         pieces = list(self._pieces(signal, sfreq, start - self.baseline, end))
         content = digest_bytes(np.ascontiguousarray(values).data for _, values in pieces)
-        pieces = self._in_one_unit(signal, pieces, sfreq)
+        pieces = _changed(pieces, partial(self._in_one_unit, signal, sfreq))
+        if self.ica:
+            pieces = _changed(pieces, partial(load("affectlab.media.signals.artefacts:remove"), sfreq=sfreq))
 
-        level = self._level(pieces, sfreq, start)
+        level = self._level(pieces, sfreq, start) if self.baseline or self.centred else 0.0
         windows: dict[int, NDArray[Any]] = {}
         for time, values in pieces:
             windows |= self._windows(values - level, sfreq, time - start)
@@ -64,7 +69,12 @@ class SignalDecoder:
         samples = np.stack(list(windows.values())).transpose(0, 2, 1)
         if self.kind == "ppg":  # its size is the sensor's doing, and has no unit
             samples = samples / (np.median(samples.std(axis=1)) or 1)
-        return Clips(np.ascontiguousarray(samples, np.float32), content, tuple(windows))
+        extent = max(pieces[0][0] - start, 0), pieces[-1][0] + pieces[-1][1].shape[1] / sfreq - start
+        return Clips(np.ascontiguousarray(self.summary(samples, sfreq), np.float32), content, tuple(windows), extent)
+
+    def summary(self, windows: NDArray[Any], sfreq: float) -> NDArray[Any]:
+        """What is kept of (windows, times, channels): here, all."""
+        return windows
 
     def sfreq_of(self, signal: Signal) -> float:
         sfreq = signal.sfreq or self.sfreq
@@ -105,19 +115,15 @@ class SignalDecoder:
         if not found:
             raise UnreadableError(f"it has no samples from {start:.4g} to {end:.4g} s. Check start, end and its NaNs")
 
-    def _in_one_unit(self, signal: Signal, pieces: list[Piece], sfreq: float) -> list[Piece]:
+    def _in_one_unit(self, signal: Signal, sfreq: float, values: NDArray[np.float64]) -> NDArray[np.float64]:
         from affectlab.media.signals import units
 
         stated = [signal.channels[at].unit for at in pick(signal.channels, self.kind, self.channels)]
-        whole = np.concatenate([values for _, values in pieces], axis=1)
         if self.kind == "eeg" and self.unit and not any(stated):
-            whole = whole * units.MICROVOLTS[units.spelt(self.unit)]
-        elif self.kind == "eeg":
-            whole = units.in_microvolts(whole, stated, sfreq)
-        elif self.kind == "gsr":
-            whole = units.in_microsiemens(whole, stated[0] or self.unit or "")
-        parts = np.split(whole, np.cumsum([values.shape[1] for _, values in pieces])[:-1], axis=1)
-        return [(time, values) for (time, _), values in zip(pieces, parts, strict=True)]
+            return values * units.MICROVOLTS[units.spelt(self.unit)]
+        if self.kind == "eeg":
+            return units.in_microvolts(values, stated, sfreq)
+        return units.in_microsiemens(values, stated[0] or self.unit or "") if self.kind == "gsr" else values
 
     def _level(self, pieces: list[Piece], sfreq: float, start: float) -> NDArray[np.float64]:
         """The mean of the baseline or, without one, of the trial."""
@@ -138,14 +144,21 @@ class SignalDecoder:
             return {}
         if (sections := _filter(self.band, sfreq)) is not None:
             values = signal.sosfiltfilt(sections, values, padlen=min(values.shape[1] - 1, round(sfreq)))
-        ratio = Fraction(self.rate / sfreq).limit_denominator(4096)
+        ratio = Fraction((self.rate or sfreq) / sfreq).limit_denominator(4096)
         if ratio != 1:
             values = signal.resample_poly(values, ratio.numerator, ratio.denominator, axis=1, padtype="line")
-        rate, steps = sfreq * float(ratio), np.arange(max(round(self.window * self.rate), 1))
+        rate, steps = sfreq * float(ratio), np.arange(max(round(self.window * (self.rate or sfreq)), 1))
         return {
             window: values.take(round((window * self.window - time) * rate) + steps, axis=1, mode="clip")
             for window in range(first, stop)
         }
+
+
+def _changed(pieces: list[Piece], change: Callable[[NDArray[np.float64]], NDArray[np.float64]]) -> list[Piece]:
+    """`change` sees all the pieces at once, end to end."""
+    whole = change(np.concatenate([values for _, values in pieces], axis=1))
+    parts = np.split(whole, np.cumsum([values.shape[1] for _, values in pieces])[:-1], axis=1)
+    return [(time, values) for (time, _), values in zip(pieces, parts, strict=True)]
 
 
 @lru_cache

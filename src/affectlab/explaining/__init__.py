@@ -1,0 +1,1 @@
+"""What the workloads' explanations share: saliency, statistics over samples, and their pictures."""

@@ -1,0 +1,1 @@
+"""Faces, found in video frames and in photographs."""

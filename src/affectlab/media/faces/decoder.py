@@ -1,0 +1,74 @@
+"""One face for each window of a video, or the face in a photograph."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectlab.errors import UnreadableError
+from affectlab.hashing import digest, digest_bytes
+from affectlab.media import Clips, Media
+from affectlab.media.isolation import isolated
+from affectlab.media.sampling import sample
+
+LONGEST_SIDE = 1280  # of the frame that a face is cut from
+GREY, FACELESS = "grey", "without a face"
+
+
+@dataclass(frozen=True)
+class FaceDecoder:
+    size: int
+    window: float | None  # seconds; None for a photograph
+    detect: bool = True  # false for pictures that are already crops
+    wiener: float = 5.0  # the variance of the noise
+    clahe: float = 2.0  # the clip limit
+    baseline: float = 0.0  # seconds that a recording with no start begins with, as its signals do
+    personal: ClassVar[bool] = True
+
+    def __call__(self, media: Media) -> Clips:
+        """(windows, size, size, 3) uint8, from the frame at the middle of each window."""
+        return isolated(self._from_video if self.window else self._from_photograph, media)
+
+    def _from_video(self, media: Media) -> Clips:
+        from affectlab.media.video.frames import frames, probe
+
+        video = probe(media)
+        span = replace(media.span, start=self.baseline) if media.span.start is None else media.span
+        sampling, scale = sample(span, video.seconds, self.window, 1), LONGEST_SIDE / max(video.width, video.height)
+        width, height = (max(round(side * min(scale, 1)), 1) for side in (video.width, video.height))
+        clips = self._faces(frames(media, sampling.times.ravel().tolist(), (width, height)), sampling.windows)
+        return replace(clips, extent=sampling.extent)
+
+    def _from_photograph(self, media: Media) -> Clips:
+        from affectlab.media.image import MAX_BYTES, open_picture
+
+        picture = open_picture(media.read(MAX_BYTES), LONGEST_SIDE // 2)
+        picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        return replace(self._faces([np.asarray(picture)], [0]), windows=())
+
+    def _faces(self, frames: Iterable[NDArray[Any]], windows: Iterable[int]) -> Clips:
+        from affectlab.media.faces import detection, enhancement
+
+        faces: dict[int, NDArray[Any]] = {}
+        dropped: Counter[str] = Counter()
+        hashes = []
+        for window, frame in zip(windows, frames, strict=True):
+            if detection.is_grey(frame):
+                dropped[GREY] += 1
+            elif (face := (detection.crop_face if self.detect else detection.resized)(frame, self.size)) is None:
+                dropped[FACELESS] += 1
+            else:
+                face = enhancement.wiener(face, self.wiener) if self.wiener else face
+                faces[window] = enhancement.clahe(face, self.clahe) if self.clahe else face
+                hashes.append(digest_bytes([frame.tobytes()]))
+        if not dropped[FACELESS] and not faces:
+            raise UnreadableError("it shows no face, only a blank screen. Check the file, and start and end")
+        if not faces:
+            raise UnreadableError(
+                "no face was found in it. A face must be seen from the front, and be a fourteenth of the picture's "
+                "height or more; for pictures that are already crops, set data.face_detector=none"
+            )
+        return Clips(np.stack(list(faces.values())), digest(hashes), tuple(faces), dropped=dict(dropped))

@@ -1,0 +1,1 @@
+"""NeuroVision: emotion from a face and the EEG of the same second."""

@@ -1,0 +1,4 @@
+description: "Baseline: ResNet-50 on the face"
+extends: neurovision/paper
+model:
+  variant: backbone
