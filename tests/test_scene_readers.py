@@ -283,3 +283,16 @@ def test_class_folders_of_videos(tmp_path):
     assert read_dataset(data_config(tmp_path, inputs="image")).inputs == ["image"]
     plain = read_dataset(data_config(tmp_path / "wave"))
     assert (len(plain.recordings), plain.inputs, plain.columns) == (6, ["video"], [])
+
+
+def test_inspect_reads_context_and_labels_that_change_with_time(tmp_path):
+    rows = []
+    for at in range(5):
+        np.save(tmp_path / f"{at}.npy", np.random.default_rng(at).normal(size=(90, 17, 2)))
+        touch(tmp_path / f"{at}.json", b'{"noise": %d}' % at)
+        touch(tmp_path / f"{at}.csv", b"time,valence\n0,0.1\n1,0.%d\n" % at)
+        rows.append({"skeleton": f"{at}.npy", "context": f"{at}.json", "trace": f"{at}.csv", "group": at})
+    report = affectlab.inspect(write_manifest(tmp_path, rows))
+    assert report["settings"] == {"data.joints": 17, "data.context_names": ["noise"], "data.window": 1}
+    assert (report["task"], report["samples"], sum(report["folds"][0].values())) == ("regression", 10, 10)
+    assert "skeleton 0 to 3 s, trace 0 to 2 s" in report["warnings"][0]

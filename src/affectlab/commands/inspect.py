@@ -10,12 +10,12 @@ from pyarrow import fs
 from affectlab.config import keys
 from affectlab.config.schema import Config, DataConfig
 from affectlab.datasets import tables
-from affectlab.datasets.alignment import Decoded
+from affectlab.datasets.alignment import Decoded, alignment_notes
 from affectlab.datasets.inputs import settings_from, signal_decoder
 from affectlab.datasets.labels import Labelled, label
 from affectlab.datasets.reading import index_dataset, why_empty
 from affectlab.datasets.recordings import Dataset, Recording, Skipped, Source
-from affectlab.datasets.scenes import SCENE_INPUTS, input_decoder, scene_settings
+from affectlab.datasets.scenes import SCENE_INPUTS, input_decoder
 from affectlab.datasets.screening import check_unreadable, screen, with_stimuli, without_copies
 from affectlab.datasets.splits import LeakError, split
 from affectlab.engine.decoding import decode_recording
@@ -51,16 +51,16 @@ def inspect(path: str | os.PathLike[str], *overrides: keys.Overrides) -> dict[st
         if not dataset.excluded:
             raise InputError(why_empty(dataset))
         return _report(dataset, {}, [], 0) | {"warnings": [why_empty(dataset), *dataset.warnings]}
+    has_labels = "label" in dataset.columns or any(one.trace_file for one in dataset.recordings)
+    labelled = label(dataset, whole.data) if has_labels or whole.data.target != ("label",) else None
+    dataset = labelled.dataset if labelled else dataset
     readable = ("image", *SIGNALS, *SCENE_INPUTS)
     found = settings_from(dataset, whole.data, readable)
-    found |= scene_settings(dataset, whole.data, found["data.inputs"])
     config = keys.updated(whole, found).data
     if not config.inputs:
         raise InputError(f"{dataset.name} has {some(dataset.inputs) or 'no inputs'}; inspect reads {some(readable)}.")
     check_inputs(dataset, config.inputs)
     decoders = {name: _decoder(name, config) for name in config.inputs}
-    labelled = label(dataset, config) if "label" in dataset.columns or config.target != ("label",) else None
-    dataset = labelled.dataset if labelled else dataset
     outcomes, opened = _outcomes(dataset.recordings, decoders)
     report = _report(dataset, found, outcomes, len(opened))
     try:
@@ -168,7 +168,7 @@ def _unopened(recordings: list[Recording], inputs: list[str]) -> list[Outcome]:
                 return Skipped.blank(recording, name)
             if source.location in faults:
                 return Skipped(str(source), faults[source.location])
-        return replace(unknown, windows=trace.windows) if (trace := getattr(recording, "trace", None)) else unknown
+        return replace(unknown, windows=recording.trace.windows) if recording.trace else unknown
 
     return list(map(outcome, recordings))
 
@@ -202,6 +202,7 @@ def _describe_labels_and_split(
         recordings = labelled.dataset.recordings
         labelled, shown = with_stimuli(labelled, (str(one.sources.get(shown)) for one in recordings)), None
     readable, screened = screen(labelled, outcomes, shown)
+    report["warnings"] += alignment_notes(screened.recordings, screened.decoded)
     samples = screened.samples
     report |= {"classes": samples.class_counts(samples.rows), "groups": len(set(samples.groups) - {""})}
     if not samples.target.classifies:

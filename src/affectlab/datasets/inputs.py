@@ -1,4 +1,4 @@
-"""The settings that a dataset decides where the config does not: its inputs, EEG channels and window length."""
+"""The settings that a dataset decides where the config does not: its inputs, their layout and the window length."""
 
 import math
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import Any
 from affectlab.config.schema import DataConfig
 from affectlab.datasets import traces
 from affectlab.datasets.recordings import Dataset
+from affectlab.datasets.scenes import scene_settings
 from affectlab.errors import InputError, UnreadableError, some
 from affectlab.media import SIGNALS
 from affectlab.media.signals.channels import pick, plain
@@ -31,7 +32,7 @@ def settings_from(dataset: Dataset, config: DataConfig, usable: Sequence[str]) -
     if unusable := [name for name in config.inputs if name not in usable]:
         raise InputError(f"data.inputs names {some(unusable)}, but this model reads {some(usable)}. Remove it.")
     inputs = [name for name in usable if name in (config.inputs or dataset.inputs)]
-    settings: dict[str, Any] = {"data.inputs": inputs}
+    settings: dict[str, Any] = {"data.inputs": inputs} | scene_settings(dataset, config, inputs)
     if any(one.trace for one in dataset.recordings):
         config = config.model_copy(update={"window": config.window or traces.WINDOW})
         settings["data.window"] = config.window
