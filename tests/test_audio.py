@@ -168,7 +168,9 @@ def test_limits_and_faults_say_why(tmp_path):
         file.setparams((1, 2, 10, 0, "NONE", ""))
         file.writeframes(bytes(2 * 10 * 3700))
     sound = write_sound(tmp_path / "a.wav", chirp(8000), 8000)
+    joined = write_sound(tmp_path / "a.ts", chirp(48_000), 48_000, "mp2").read_bytes() * 2
     faults = {
+        "clock goes back": Upload(joined),
         "longer than 1 h": Upload((tmp_path / "slow.wav").read_bytes()),
         "no known format": Upload(f"ffconcat version 1.0\nfile {sound}\n".encode()),
         "holds no samples": Upload(sound.read_bytes()[: -2 * 24_000]),

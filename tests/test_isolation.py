@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from affectlab.datasets.recordings import Source
+from affectlab.engine import cluster
 from affectlab.errors import RunError, UnreadableError
 from affectlab.media import Span, Upload, isolation
 from affectlab.media.isolation import isolated
@@ -47,6 +48,8 @@ def obey(media):
         raise UnreadableError("it is no good")
     if order == b"bug":
         return {}["missing"]
+    if order == b"unpicklable":
+        return (number for number in [])
     print("noise")
     return order
 
@@ -101,6 +104,8 @@ def test_a_bug_is_not_blamed_on_the_file(decoders):
     with pytest.raises(KeyError) as caught:
         isolated(decoders.obey, Upload(b"bug"))
     assert "odd_decoders.py" in caught.value.__notes__[0]
+    with pytest.raises(TypeError, match="cannot pickle"):
+        isolated(decoders.obey, Upload(b"unpicklable"))
 
 
 def test_arrays_come_back_whole_and_writable(decoders):
@@ -151,6 +156,26 @@ def test_threads_get_their_own_answers_while_others_crash(decoders):
         assert list(threads.map(outcome, orders)) == orders
     assert isolated(decoders.obey, Upload(b"after")) == b"after"
     assert len(isolation._pool.idle) <= isolation.MAX_CHILDREN
+
+
+def test_a_ray_worker_outlives_a_crash_and_a_hang(decoders):
+    cluster.connect()
+    import ray
+
+    @ray.remote(max_retries=0)
+    def outcomes(folder):
+        sys.path.append(folder)
+        obey, found = importlib.import_module("odd_decoders").obey, []
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(isolation, "STALL_SECONDS", 2)
+            for order in (b"crash", b"hang", b"next"):
+                try:
+                    found.append(isolated(obey, Upload(order)).decode())
+                except UnreadableError as error:
+                    found.append(str(error).split()[1])
+        return found
+
+    assert ray.get(outcomes.remote(str(Path(decoders.__file__).parent))) == ["crashed", "hung", "next"]
 
 
 def test_a_child_that_leaks_or_was_killed_is_replaced(decoders, monkeypatch):

@@ -2,11 +2,14 @@
 
 import io
 import os
+import re
 import socket
+import struct
+import subprocess
+import sys
 import tracemalloc
 from fractions import Fraction
 from importlib.util import find_spec
-from pathlib import Path
 
 import av
 import numpy as np
@@ -197,7 +200,7 @@ def test_colours_follow_the_stated_matrix_and_range(tmp_path, library, matrix, r
         stream.colorspace, stream.color_range = frame.colorspace, frame.color_range = matrix, 1 + full
         output.mux([*stream.encode(frame), *stream.encode()])
     (picture,) = frames(source(tmp_path / "colour.mp4"), [0], (32, 32), library)
-    assert np.abs(picture - colour).max() <= 3
+    assert np.abs(picture - colour).max() <= (2 if library == "pyav" else 3)
 
 
 def test_the_resolution_may_change_and_the_clock_start_again(tmp_path, library):
@@ -206,6 +209,56 @@ def test_the_resolution_may_change_and_the_clock_start_again(tmp_path, library):
     joined = Upload(first.read_bytes() + second.read_bytes())
     assert probe(joined) == Video(4, *SIZE)
     assert numbers(joined, np.arange(1, 100, 3) / 25, library) == list(range(1, 100, 3))
+
+
+def test_an_mp4_may_change_its_resolution_in_a_gop_that_is_passed_over(tmp_path, library):
+    parts = {0: drawn, 50: lambda number: drawn(50 + number, (128, 96))}
+    with av.open(str(tmp_path / "joined.mp4"), "w") as output:
+        for first, draw in parts.items():
+            part = encode(tmp_path / "part.mp4", options=CLOSED_GOP, stamps=STEADY[:50], draw=draw)
+            with av.open(str(part)) as file:
+                stream = output.streams[0] if first else output.add_stream_from_template(file.streams[0])
+                extradata = file.streams[0].codec_context.extradata
+                for number, packet in enumerate(list(file.demux())[:-1]):
+                    if first and not number:
+                        kind = av.packet.packet_sidedata_type_from_literal("new_extradata")
+                        settings = av.packet.PacketSideData(kind, len(extradata))
+                        settings.update(extradata)
+                        packet.set_sidedata(settings)
+                    packet.stream, packet.pts, packet.dts = stream, packet.pts + first * 512, packet.dts + first * 512
+                    output.mux(packet)
+    assert numbers(source(tmp_path / "joined.mp4"), np.array([10, 80, 99]) / 25, library) == [10, 80, 99]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_divx_packs_b_frames_with_others_and_has_frames_that_only_hold_the_picture(tmp_path, library, packed):
+    options = {"bf": "1" if packed else "0", "g": "12", "qmax": "4"}
+    with av.open(str(encode(tmp_path / "plain.avi", "mpeg4", options, STEADY[:41]))) as plain:
+        chunks, not_coded = [bytes(packet) for packet in plain.demux()][:-1], b"\0\0\1\xb6\x50\x4f"
+        if packed:
+            pairs = [(one + other, not_coded) for one, other in zip(chunks[1::2], chunks[2::2], strict=True)]
+            chunks = [chunks[0], *(chunk for pair in pairs for chunk in pair)]
+            chunks = [re.sub(rb"Lavc[\d.]+", b"DivX503b1393p", chunk) for chunk in chunks]
+        else:
+            chunks.insert(12, not_coded)
+        with av.open(str(tmp_path / "divx.avi"), "w") as output:
+            stream = output.add_mux_stream("mpeg4", 25, width=SIZE[0], height=SIZE[1], time_base=Fraction(1, 25))
+            for number, chunk in enumerate(chunks):
+                packet = av.Packet(chunk)
+                packet.stream, packet.pts, packet.dts, packet.time_base = stream, number, number, Fraction(1, 25)
+                packet.is_keyframe = chunk.startswith(b"\0\0\1\xb0")
+                output.mux(packet)
+    expected = np.arange(41) if packed else np.insert(np.arange(41), 12, 11)
+    for step in (1, 5, 12, 23):
+        places = np.arange(step - 1, len(expected), step)
+        assert numbers(source(tmp_path / "divx.avi"), places / 25, library) == expected[places].tolist()
+
+
+def test_a_recording_that_begins_within_a_gop_begins_at_its_first_whole_frame(videos, library):
+    content = videos["open.ts"].read_bytes()
+    media = Upload(content[: 188 * 3] + content[188 * 14 :])
+    found = numbers(media, np.arange(round(probe(media).seconds * 25)) / 25, library)
+    assert found == list(range(16, COUNT))
 
 
 def test_a_wrong_duration_is_not_believed(videos, library):
@@ -302,12 +355,52 @@ def test_a_playlist_reads_no_other_file_and_opens_no_connection(tmp_path, videos
             server.accept()
 
 
-def test_an_upload_never_touches_the_disk(videos, library, monkeypatch):
-    content = videos["open.avi"].read_bytes()
-    numbers(Upload(content), [0], library)
-    monkeypatch.setattr(os, "open", lambda *given, **named: pytest.fail(f"opened {given}"))
-    monkeypatch.setattr(io, "open", os.open)
-    assert numbers(Upload(content), [0, 5], library) == [0, 125]
+def test_a_mov_that_refers_to_another_file_does_not_read_it(tmp_path, library):
+    other = encode(tmp_path / "other.mov", stamps=STEADY[:5])
+    content, path = bytearray(other.read_bytes()), os.fsencode(other)
+    path += bytes(len(path) % 2)
+    record = bytes(134) + b"\xff" * 4 + bytes(16) + struct.pack(">HH", 2, len(path)) + path + b"\xff\xff\0\0"
+    at = content.rindex(b"url ") - 4
+    content[at : at + 12] = struct.pack(">I", 8 + len(record)) + b"alis" + record
+    for box in (b"moov", b"trak", b"mdia", b"minf", b"dinf", b"dref"):
+        at = content.rindex(box, 0, content.rindex(b"alis")) - 4
+        struct.pack_into(">I", content, at, int.from_bytes(content[at : at + 4]) + len(record) - 4)
+    first, stop = content.index(b"mdat") + 4, content.rindex(b"moov") - 4
+    content[first:stop] = bytes(stop - first)
+    with av.open(io.BytesIO(content), container_options={"enable_drefs": "1", "use_absolute_path": "1"}) as unguarded:
+        assert len(list(unguarded.decode())) == 5
+    with pytest.raises(UnreadableError):
+        numbers(Upload(bytes(content)), [0], library)
+
+
+def test_an_upload_decodes_where_no_file_can_be_written(videos, library):
+    script = f"""
+import resource, sys
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+from affectlab.media import Upload
+from affectlab.media.video.decoder import VideoDecoder
+print(VideoDecoder(8, 2, library={library!r})(Upload(sys.stdin.buffer.read())).samples.shape)
+"""
+    content, environment = videos["open.avi"].read_bytes(), os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], input=content, env=environment) == b"(1, 2, 8, 8, 3)\n"
+    )
+
+
+def test_a_remote_file_is_fetched_once_for_all_its_spans(videos):
+    fetched = []
+
+    class Remote(Source):
+        def on_disk(self):
+            return None
+
+        def read(self, max_bytes):
+            fetched.append(self.span)
+            return super().read(max_bytes)
+
+    spans = [Remote(Location.of(videos["flash.flv"]), span=Span(start, start + 1)) for start in range(3)]
+    assert [clip_numbers(VideoDecoder(48, 1)(media)) for media in spans] == [[[12]], [[37]], [[62]]]
+    assert len(fetched) == 1
 
 
 def test_limits_are_checked_before_any_decoding(tmp_path, videos, monkeypatch):
@@ -404,6 +497,6 @@ def test_real_clips_agree_with_a_plain_decode(samples, library):
     for file in files:
         with av.open(str(file)) as plain:
             every = [frame.to_ndarray(width=96, height=96, format="rgb24") for frame in plain.decode(video=0)]
-        clip = VideoDecoder(96, 16, library=library)(source(Path(file))).samples[0]
+        clip = VideoDecoder(96, 16, library=library)(source(file)).samples[0]
         expected = np.array(every)[((np.arange(16) + 0.5) * len(every) / 16).astype(int)]
         assert np.abs(clip.astype(int) - expected).mean(axis=(1, 2, 3)).max() < 3

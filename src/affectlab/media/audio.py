@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -96,7 +97,7 @@ def _spectrogram(mels: int) -> Any:
 
 def _read(media: Media, rate: int, silence_if_absent: bool) -> _Sound:
     # Only the child process loads FFmpeg.
-    from affectlab.media.video.container import opened, picture_of
+    from affectlab.media.video.container import opened, picture_of, reading
     from affectlab.media.video.timeline import timeline_of
 
     with opened(media) as container:
@@ -108,10 +109,11 @@ def _read(media: Media, rate: int, silence_if_absent: bool) -> _Sound:
     start, end = bounds(media.span, seconds)
 
     values, reached = np.zeros(max(round((end - start) * rate), 1), np.float32), 0
-    for at, piece in _pieces(media, rate, origin + start, origin + end) if has_sound else ():
-        first, reached = max(at, 0), at + len(piece)
-        if (stop := min(reached, len(values))) > first:
-            values[first:stop] = np.nan_to_num(piece[first - at : stop - at]).clip(-LOUDEST, LOUDEST)
+    with reading():
+        for at, piece in _pieces(media, rate, origin + start, origin + end) if has_sound else ():
+            first, reached = max(at, 0), at + len(piece)
+            if (stop := min(reached, len(values))) > first:
+                values[first:stop] = np.nan_to_num(piece[first - at : stop - at]).clip(-LOUDEST, LOUDEST)
     if not timeline and reached < len(values):  # a lossy codec's last packet is partly padding
         values, seconds = values[: max(reached, 0)], start + reached / rate
     content = digest(
@@ -180,11 +182,15 @@ def _frames(media: Media, start: float, end: float, seek: bool = True) -> Iterat
                 yield from _frames(media, start, end, seek=False)
                 return
             packets = chain([first], packets)
-        decoded = 0.0
+        decoded, latest = 0.0, -math.inf
         for packet in packets:
-            if packet.pts is not None and packet.pts * tick > end:
+            time = latest if packet.pts is None else packet.pts * tick
+            if time > end:
                 return
-            if packet.pts is None or (packet.pts + (packet.duration or 0)) * tick >= start:
+            if time < latest - LEAD_SECONDS:
+                raise UnreadableError("its sound's clock goes back, as in files joined end to end. Export it again")
+            latest = time
+            if packet.pts is None or time + (packet.duration or 0) * tick >= start:
                 for frame in packet.decode():
                     decoded += frame.samples / frame.rate
                     check_length(media, decoded - 2 * LEAD_SECONDS, 0)  # times may stand still while samples come

@@ -222,7 +222,9 @@ def _serve(descriptor: int) -> None:
     with suppress(EOFError, ConnectionError):
         _parent.send(True)
         while True:
-            _parent.send(("done", _attempt(answer, *_parent.receive())))
+            unsent, error = _attempt(_parent.send, ("done", _attempt(answer, *_parent.receive())))
+            if unsent:  # a result that cannot be pickled is no fault of the file
+                _parent.send(("done", (True, error)))
 
 
 _parent: _Channel | None = None

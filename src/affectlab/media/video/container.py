@@ -27,10 +27,14 @@ KNOWN = "MP4, MOV, AVI, MKV, WebM, MPEG, WMV, FLV, WAV, FLAC, MP3, OGG, M4A"
 
 @contextmanager
 def opened(media: Media) -> Iterator[InputContainer]:
-    """Whatever FFmpeg raises meanwhile becomes an `UnreadableError`."""
+    with reading(), _file(media) as file, _container(file) as container:
+        yield container
+
+
+@contextmanager
+def reading() -> Iterator[None]:
     try:
-        with _file(media) as file, _container(file) as container:
-            yield container
+        yield
     except (av.FFmpegError, OSError) as error:
         raise UnreadableError(f"it cannot be read ({error.strerror}). Check it, or export it again") from error
 
@@ -52,6 +56,8 @@ def packets_of(stream: Stream) -> Iterator[av.Packet[Any]]:
         progress()
         if packet.size:
             yield packet
+        elif packet.pos is None and packet.dts is None:
+            return  # PyAV's end mark. It goes on to mark streams that were found on the way, and fails
 
 
 def check_length(media: Media, seconds: float, packets: int) -> None:

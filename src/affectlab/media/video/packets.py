@@ -10,6 +10,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.packet import PacketSideData
 
 from affectlab.media import Media
 from affectlab.media.video.container import opened, packets_of
@@ -63,16 +64,15 @@ class Packets:
         return self._read(run)
 
     def _read(self, run: Run) -> Iterator[tuple[int, av.Packet[Any]]]:
-        settings = None
         while self._next <= run.last:
             number, packet = self._next, next(self._packets, None)
             if packet is None or packet.size != self._timeline.packets["size"][number]:
                 raise self._timeline.damaged(number)
             self._next += 1
             if packet.has_sidedata("new_extradata"):  # MP4 announces a new resolution once, beside a packet
-                settings = packet.get_sidedata("new_extradata")
-            elif settings and number == run.first:
-                packet.set_sidedata(settings)
+                self._settings = packet.get_sidedata("new_extradata")
+            elif self._settings and number == run.first:
+                packet.set_sidedata(self._settings)
             if number >= run.first:
                 yield number, packet
 
@@ -81,6 +81,7 @@ class Packets:
         self._container = self._stack.enter_context(opened(self._media))
         self.stream = stream_of(self._container)
         self._packets, self._next = packets_of(self.stream), 0
+        self._settings: PacketSideData | None = None
 
     def _seek(self, target: int) -> bool:
         """Times after a seek are often guessed, so where it has landed is told by a packet's place and size."""

@@ -83,7 +83,7 @@ class Timeline:
 
     def damaged(self, packet: int) -> UnreadableError:
         time = max(np.nanmax(self.stamps[: packet + 1], initial=self.origin) - self.origin, 0)
-        return UnreadableError(f"it is damaged near {time:.4g} s. Export it again")
+        return UnreadableError(f"it is damaged near {time:.2f} s. Export it again")
 
 
 def timeline_of(media: Media) -> Timeline:

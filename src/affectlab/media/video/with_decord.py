@@ -27,6 +27,7 @@ from affectlab.media.video.packets import MissingFrameError, Packets, Run, runs
 from affectlab.media.video.timeline import Timeline
 from affectlab.media.video.with_pyav import first_frame, scaled
 
+REFUSED = "it cannot be decoded by decord. Set data.video_decoder=pyav"
 RATE = 25  # of the copy, in which only the order matters
 NARROWEST = 96  # pixels; decord takes the padding of some narrower rows for more channels
 NO_REPEATS = 1e-9  # the share of frames that decord may replace with an earlier one; 0 would mean any
@@ -53,7 +54,7 @@ def pictures(media: Media, timeline: Timeline, wanted: list[int], size: tuple[in
                     piece, width=max(width, NARROWEST), height=height, num_threads=1, fault_tol=NO_REPEATS
                 )
                 # `skip_frames` saves scaling, but seeks if it passes a key frame.
-                skipping = len(reader.get_key_indices()) == 1 and timeline.one_picture_each
+                skipping = len(reader.get_key_indices()) == 1 and len(reader) == len(order)
                 for number in order:
                     progress()
                     if number in members:
@@ -64,31 +65,39 @@ def pictures(media: Media, timeline: Timeline, wanted: list[int], size: tuple[in
                     else:
                         reader.next()
             except (decord.DECORDError, decord.DECORDLimitReachedError, RuntimeError, StopIteration) as error:
-                raise UnreadableError("decord cannot decode it. Set data.video_decoder=pyav") from error
+                raise UnreadableError(REFUSED) from error
 
 
 def _piece(packets: Packets, timeline: Timeline, run: Run) -> tuple[io.BytesIO, list[int]]:
     """The file, and the packets of its pictures in the order of display."""
-    numbers = np.arange(run.first, run.last + 1)
-    numbers = numbers[~(timeline.stamps[numbers] < timeline.stamps[run.first])]  # those need the GOP before
-    order = numbers[np.argsort(timeline.stamps[numbers], kind="stable")].tolist()
-    places, numbered, piece = {number: at for at, number in enumerate(order)}, packets.of(run), io.BytesIO()
+    numbered, piece, numbers = packets.of(run), io.BytesIO(), np.arange(run.first, run.last + 1)
+    stamps = timeline.stamps[numbers]
+    leading = stamps < stamps[0]  # these need the GOP before
+    stamps[leading] = np.nan
+    # DivX packs a leading frame with the key frame, and its decoder needs the packet that holds its place.
+    kept = ~leading | (packets.stream.name == "mpeg4")
+    order = numbers[kept][np.argsort(stamps[kept], kind="stable")].tolist()  # NaN comes last
+    places = {number: at for at, number in enumerate(order)}
     with av.open(piece, "w", "matroska") as container:
         try:
             stream = container.add_stream_from_template(packets.stream, opaque=True)
         except ValueError as error:
-            raise UnreadableError("decord cannot decode its codec. Set data.video_decoder=pyav") from error
+            raise UnreadableError(REFUSED) from error
         stream.codec_context.framerate = Fraction(RATE)
         for number, packet in numbered:
             if number == run.first != timeline.keys[0]:
                 _check_key(packets.stream.codec_context, packet)
+            if packet.has_sidedata("new_extradata"):
+                if number != run.first:
+                    raise UnreadableError(REFUSED)
+                stream.codec_context.extradata = bytes(packet.get_sidedata("new_extradata"))
             if number in places:
                 packet.stream, packet.time_base, packet.duration = stream, Fraction(1, RATE), 1
                 packet.dts = number - run.first
                 packet.pts = places[number] + run.last - run.first  # never before `dts`
                 container.mux(packet)
     piece.seek(0)
-    return piece, [number for number in order if not np.isnan(timeline.stamps[number])]
+    return piece, order[: np.isfinite(stamps).sum()]
 
 
 def _check_key(codec: av.VideoCodecContext, packet: av.Packet[Any]) -> None:

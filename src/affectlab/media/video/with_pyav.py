@@ -17,7 +17,7 @@ from affectlab.media.video.timeline import Timeline, surveyed
 
 # In HEVC, a picture that is marked as no reference may still be one to a higher temporal layer.
 SKIPPING = ("h264", "mpeg1video", "mpeg2video")
-SCALING = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
+SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT  # without the second, RGB comes out 3 levels too dark
 
 
 def pictures(media: Media, timeline: Timeline, wanted: list[int], size: tuple[int, int]) -> Iterator[NDArray[np.uint8]]:
