@@ -53,6 +53,8 @@ def runs(timeline: Timeline, wanted: Iterable[int], join: bool) -> Iterator[Run]
 class Packets:
     """A video's packets by number. The file closes with `stack`."""
 
+    _settings: PacketSideData | None
+
     def __init__(self, media: Media, timeline: Timeline, stack: ExitStack) -> None:
         self._media, self._timeline, self._stack = media, timeline, stack.enter_context(ExitStack())
         self._open()
@@ -81,7 +83,7 @@ class Packets:
         self._container = self._stack.enter_context(opened(self._media))
         self.stream = stream_of(self._container)
         self._packets, self._next = packets_of(self.stream), 0
-        self._settings: PacketSideData | None = None
+        self._settings = None
 
     def _seek(self, target: int) -> bool:
         """Times after a seek are often guessed, so where it has landed is told by a packet's place and size."""
