@@ -12,8 +12,8 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartParser
 from starlette.responses import JSONResponse
 
-from affectlab.engine.samples import Sample, decode_sample
-from affectlab.errors import InputError, some, suggestion
+from affectlab.engine.samples import Sample, decode_sample, wrong_inputs
+from affectlab.errors import InputError, suggestion
 from affectlab.media import Upload, span_of
 from affectlab.tracking.predictor import Arrays, Predictor
 
@@ -40,7 +40,7 @@ class Model:
 
     async def predict(self, request: Request) -> dict[str, Any]:
         sample = await self._sample(request)
-        return self.predictor.answer(await self._outputs(sample.arrays), sample.starts) | sample.remarks
+        return self.predictor.answer(await self._outputs(sample.arrays), sample.arrays, sample.starts) | sample.remarks
 
     async def explain(self, request: Request, window: int) -> dict[str, Any]:
         if not self.predictor.bundle.recipe.workload.explain:
@@ -64,8 +64,8 @@ class Model:
         async with request.form(max_files=16, max_fields=16) as form:
             uploads = [(name, value) for name, value in form.multi_items() if isinstance(value, UploadFile)]
             if sorted(name for name, _ in uploads) != sorted(inputs):
-                sent = some(name for name, _ in uploads) or "none"
-                raise HTTPException(422, f"Upload one file each as {some(inputs)}, as `{example}` does. It got {sent}.")
+                amiss = wrong_inputs(self.predictor.bundle, [name for name, _ in uploads])
+                raise HTTPException(422, f"{amiss} Upload one file for each, as `{example}` does.")
             fields = {name: value for name, value in form.items() if isinstance(value, str)}
             return {name: Upload(await file.read(), span_of(fields, name), f"The {name}") for name, file in uploads}
 
@@ -77,7 +77,9 @@ class Model:
 def build_api(models: Mapping[str, Model], token_hash: bytes | None) -> FastAPI:
     api = FastAPI(title="AffectLab", version=version("affectlab"), redoc_url=None)
     api.add_middleware(Guard, wanted=token_hash)
-    fields = {name: {"type": "string", "format": "binary"} for m in models.values() for name in m.predictor.decoders}
+    fields = {
+        name: {"type": "string", "format": "binary"} for m in models.values() for name in m.predictor.bundle.inputs
+    }
     body = {"required": True, "content": {"multipart/form-data": {"schema": {"type": "object", "properties": fields}}}}
 
     @api.exception_handler(InputError)

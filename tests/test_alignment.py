@@ -67,8 +67,8 @@ def test_streams_of_different_lengths_say_so_and_those_that_never_meet_are_named
     write_clock(tmp_path / "gsr.csv", 8, 4, "GSR")
     rows = [{"eeg": "eeg.csv", "gsr": "gsr.csv", "gsr_offset": offset, "label": "a"} for offset in (3, 0, -20)]
     labelled, (even, uneven, apart), _ = decoded(tmp_path, rows, ("eeg", "gsr"))
-    assert alignment_notes(labelled.dataset.recordings[:1], [even]) == []
-    (note,) = alignment_notes(labelled.dataset.recordings[:2], [even, uneven])
+    assert alignment_notes(labelled.dataset.recordings[:1], [even], 1) == []
+    (note,) = alignment_notes(labelled.dataset.recordings[:2], [even, uneven], 1)
     assert "1 of the 2 recordings, such as eeg.csv#2 (eeg 0 to 5 s, gsr 0 to 8 s)" in note
     assert apart.path == f"{tmp_path}/eeg.csv and {tmp_path}/gsr.csv"
     assert "do not overlap" in apart.reason and "gsr 20 to 28 s" in apart.reason

@@ -10,6 +10,7 @@ from affectlab.config import keys
 from affectlab.config.recipes import load_recipe, shipped_recipes
 from affectlab.config.spaces import load_space, shipped_spaces
 from affectlab.target import Target
+from affectlab.workload import installed
 
 CLASSES = Target("classification", ("a", "b"))
 
@@ -26,8 +27,8 @@ def test_every_recipe_loads_and_is_described(name):
 
 @pytest.mark.parametrize("name", shipped_spaces())
 def test_every_space_loads(name):
-    workload = name.partition("_")[0]
-    recipe = f"{workload}/quick" if f"{workload}/quick" in shipped_recipes() else "regulation/quick"
+    workload = next((one for one in installed() if name.startswith(f"{one}_")), "regulation")
+    recipe = f"{workload}/quick"
     assert load_space(name, load_recipe(recipe).config).parameters
 
 

@@ -48,7 +48,12 @@ def test_an_unfrozen_step_on_two_workers_has_the_gradients_of_one(workload, tmp_
                 network = built[stage.name] = assemble(stage, step.blueprint.target, upstream, Backbones(), 0).eval()
                 read = features.reader(job, step, network, rows, team)
                 feed = batches.Feed(
-                    read, step.corpus.samples.labels, rows, rows[:0], stimuli=step.corpus.samples.recording % 3
+                    read,
+                    step.corpus.samples.labels,
+                    rows,
+                    rows[:0],
+                    stimuli=step.corpus.samples.recording % 3,
+                    readouts=step.corpus.samples.readouts,
                 )
                 stepper = Stepper(network, feed, step.schedule, 0, members)
                 (part,) = batches.plan(rows, 7, 0, 1, members)

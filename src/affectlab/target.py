@@ -9,6 +9,7 @@ METRICS: dict[Task, tuple[str, ...]] = {  # the first is the default for choosin
     "classification": ("accuracy", "uar", "precision", "macro_f1", "kappa", "mcc", "auc", "loss"),
     "regression": ("mse", "mae", "pcc", "ccc", "loss"),
 }
+_NAMES = ("names", "readouts", "calibrated")
 
 
 def direction(metric: str) -> int:
@@ -20,6 +21,8 @@ def direction(metric: str) -> int:
 class Target:
     task: Task
     names: tuple[str, ...]  # one for each output: the classes, or the columns that are regressed
+    readouts: tuple[str, ...] = ()  # numbers that the model gives beside those, and which follow them in its outputs
+    calibrated: tuple[str, ...] = ()  # the readouts that training rows had labels for
 
     @property
     def classifies(self) -> bool:
@@ -30,8 +33,8 @@ class Target:
         return METRICS[self.task]
 
     def to_json(self) -> dict[str, Any]:
-        return {"task": self.task, "names": list(self.names)}
+        return {"task": self.task, **{name: list(getattr(self, name)) for name in _NAMES}}
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Target":
-        return Target(stored["task"], tuple(stored["names"]))
+        return Target(stored["task"], *(tuple(stored[name]) for name in _NAMES))

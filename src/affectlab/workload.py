@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from affectlab.media import Decoder
 
 MAIN = "data"  # the name of the dataset at `data.path`
+SECONDS = "seconds"  # an input that needs no decoder: how long each sample's recording is
 
 C = TypeVar("C", bound=Config)
 
@@ -29,7 +30,7 @@ class Stage:
     settings: Section  # all of the config that the model may see, and so all that its cache key hashes
     dataset: str = MAIN
     upstream: tuple[str, ...] = ()  # earlier stages, which the model receives trained and frozen
-    inputs: tuple[str, ...] = ()  # those that the model reads, where that is not all of the workload's
+    inputs: tuple[str, ...] = ()  # those that the model reads, if not the workload's; it may add `SECONDS`
     augment: bool = False
     held_out: float = 0.0  # cuts the training rows in two, so that a stage can fit on rows that its upstream never saw
     side: Literal["kept", "held_out"] = "kept"
@@ -38,6 +39,10 @@ class Stage:
 
 def _main_dataset(config: Config) -> dict[str, DataConfig]:
     return {MAIN: config.data}
+
+
+def _none(config: Config) -> tuple[str, ...]:
+    return ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Workload(Generic[C]):
     datasets: Callable[[C], Mapping[str, DataConfig]] = _main_dataset
     per_class: Mapping[str, str] = field(default_factory=dict)  # config key -> the dataset whose classes it maps
     usable: Callable[[C], Sequence[str]] | None = None  # where the dataset decides `data.inputs`: the candidates
+    readouts: Callable[[C], Sequence[str]] = _none  # beside the answer; columns of these names train them
     stimulus: str | None = None  # the input that is what a viewer was shown, and so may repeat across a split
     explain: str | None = None  # a module with `explain`, `summarise`, `draw` and `draw_summary`
     demo: tuple[str, str] | None = None  # a recipe and a search space that need no download

@@ -6,13 +6,14 @@ import torch
 from torch import nn
 
 from affectlab.config.schema import Section
-from affectlab.training.network import Batch, Network, Outputs, Parts
+from affectlab.training.network import Batch, Network, Outputs, Parts, replayable
 
 from .config import BackboneSettings, Settings
 from .encoders import Attention, FaceEncoder, SignalVector, face_trunk, signal_encoder
 from .model import Augmented, classifier
 
 
+@replayable
 class EarlyFusion(Augmented):
     """The signals have no encoder: their numbers join each region before the transformer."""
 
@@ -28,6 +29,7 @@ class EarlyFusion(Augmented):
         return {"scores": self.head(self.face(batch, self.signals(batch)[:, None])[:, 0])}
 
 
+@replayable
 class AttentionFusion(Augmented):
     """The signals' embedding chooses among the face's tokens, and is classified beside what it chose."""
 
@@ -46,6 +48,7 @@ class AttentionFusion(Augmented):
         }
 
 
+@replayable
 class DecisionFusion(Network):
     """The mean of the probabilities, or the values, of two models that were trained apart."""
 
@@ -60,6 +63,7 @@ class DecisionFusion(Network):
         return {"scores": scores.log_softmax(2).logsumexp(0) - math.log(len(scores))}
 
 
+@replayable
 class BackboneOnly(Augmented):
     def __init__(self, settings: BackboneSettings, parts: Parts) -> None:
         super().__init__(None, parts)

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from affectlab.explaining.occlusion import falls
 from affectlab.explaining.saliency import grad_cam, grid, saliency_statistics
 from affectlab.explaining.summaries import mean_and_sd
 from affectlab.training.network import Batch, Network, freeze
@@ -82,9 +83,4 @@ def _channel_effects(network: Network, batch: Batch, names: dict[str, Sequence[s
     rows = {name: tensor.repeat_interleave(1 + len(channels), 0) for name, tensor in batch.items()}
     for row, (module, at, _) in enumerate(channels, 1):
         rows[module.reads][row, at] = module.centre[at]
-    outputs = network.predict(rows)
-    answer = outputs[:, 0]
-    if network.target.classifies:
-        chosen = torch.arange(outputs.shape[1], device=outputs.device) == outputs[0].argmax()
-        answer = outputs[:, chosen][:, 0] - outputs[:, ~chosen].logsumexp(1)
-    return {name: effect for (_, _, name), effect in zip(channels, (answer[0] - answer[1:]).tolist(), strict=True)}
+    return dict(zip((name for _, _, name in channels), falls(network.target, network.predict(rows)), strict=True))

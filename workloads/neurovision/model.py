@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from affectlab.training.network import Batch, Draw, Network, Outputs, Parts
+from affectlab.training.network import Batch, Draw, Network, Outputs, Parts, replayable
 
 from .config import FACES, Settings, SignalSettings
 from .encoders import FaceEncoder, signal_encoder
@@ -26,6 +26,7 @@ class Augmented(Network):
         }
 
 
+@replayable
 class NeuroVision(Augmented):
     """With only one side in its settings, it is the model of that input alone."""
 

@@ -21,6 +21,7 @@ def prediction_table(
 ) -> pa.Table:
     """`leading` holds the text columns that say which sample each row is."""
     columns = {name: pa.array(values, pa.string()) for name, values in leading.items()}
+    outputs, readouts = np.hsplit(outputs, [len(target.names)])
     named = {"label": labels, "prediction": outputs.argmax(1) if target.classifies else outputs}
     for kind, values in named.items():
         if values is None:
@@ -32,6 +33,8 @@ def prediction_table(
             columns |= {title: pa.array(values[:, at], pa.float64()) for at, title in enumerate(titles)}
     if target.classifies:
         columns |= {f"p_{name}": pa.array(np.exp(outputs[:, at])) for at, name in enumerate(target.names)}
+    for name, values in zip(target.readouts, readouts.T, strict=True):
+        columns[name if name in target.calibrated else f"uncalibrated_{name}"] = pa.array(values)
     return pa.table(columns)
 
 

@@ -11,12 +11,12 @@ from affectlab.analysis.predictions import prediction_table
 from affectlab.datasets.samples import Rows, Samples
 from affectlab.datasets.splits import Fold
 from affectlab.target import Target
-from affectlab.training.metrics import Scores, score, score_each_output
+from affectlab.training.metrics import Scores, score, score_each_output, score_readouts
 
 
 def score_fold(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
     """`outputs` has the predictions for the fold's "val" and "test" rows."""
-    target, rows = samples.target, {side: getattr(fold, side) for side in outputs}
+    target, rows = samples.target_of(fold.train), {side: getattr(fold, side) for side in outputs}
     labels = {side: samples.labels[rows[side]] for side in outputs}
     scores: dict[str, Any] = {
         "metrics": {side: score(target, labels[side], outputs[side]) for side in outputs},
@@ -24,6 +24,11 @@ def score_fold(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray[Any]]
     }
     if not target.classifies and len(target.names) > 1:
         scores["per_target"] = {side: score_each_output(target, labels[side], outputs[side]) for side in outputs}
+    if target.readouts:
+        scores["readouts"] = {
+            side: score_readouts(target, samples.readouts[rows[side]], outputs[side]) for side in outputs
+        }
+        scores["uncalibrated"] = [name for name in target.readouts if name not in target.calibrated]
     trained_on = set(samples.stimuli[fold.train]) - {""}
     if any(not trained_on.isdisjoint(samples.stimuli[rows[side]]) for side in outputs):
         scores["stimulus_baseline"] = {side: _stimulus_score(samples, fold.train, rows[side]) for side in outputs}
@@ -34,7 +39,7 @@ def fold_predictions(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray
     def table(side: str, rows: Rows) -> pa.Table:
         groups = [group or None for group in samples.groups[rows]]
         leading: dict[str, Any] = {"id": samples.ids[rows].tolist(), "group": groups, "split": [side] * len(rows)}
-        return prediction_table(samples.target, leading, outputs[side], samples.labels[rows])
+        return prediction_table(samples.target_of(fold.train), leading, outputs[side], samples.labels[rows])
 
     return pa.concat_tables([table(side, getattr(fold, side)) for side in outputs])
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from affectlab.analysis.predictions import read_table, write_table
 from affectlab.storage import Location
 
-AVERAGED = ("metrics", "baseline", "stimulus_baseline", "per_target")
+AVERAGED = ("metrics", "baseline", "stimulus_baseline", "per_target", "readouts")
 
 
 def combine(members: Sequence[Mapping[str, Any]], predictions: Sequence[Location], out: Location) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def combine(members: Sequence[Mapping[str, Any]], predictions: Sequence[Location
         for column in ("seed", "fold"):
             table = table.append_column(column, pa.repeat(member[column], len(table)))
         tables.append(table)
-    write_table(pa.concat_tables(tables), out)
+    write_table(pa.concat_tables(tables, promote_options="default"), out)
 
     folds: dict[int, list[Mapping[str, Any]]] = {}
     for member in members:
@@ -32,6 +32,7 @@ def combine(members: Sequence[Mapping[str, Any]], predictions: Sequence[Location
         "counts": {side: round(fmean(one[side] for one in counts)) for side in ("train", "val")}
         | {"test": sum(one["test"] for one in counts)},
         **{name: _mean([one[name] for one in members]) for name in AVERAGED if all(name in one for one in members)},
+        **({"uncalibrated": members[0]["uncalibrated"]} if "uncalibrated" in members[0] else {}),
         "intervals": {
             side: {metric: interval([unit[side][metric] for unit in units]) for metric in scores}
             for side, scores in units[0].items()
@@ -50,5 +51,5 @@ def interval(values: Sequence[float]) -> list[float]:
 
 def _mean(alike: Sequence[Any]) -> Any:
     if isinstance(alike[0], Mapping):
-        return {name: _mean([one[name] for one in alike]) for name in alike[0]}
+        return {name: _mean([one[name] for one in alike]) for name in alike[0] if all(name in one for one in alike)}
     return fmean(alike)

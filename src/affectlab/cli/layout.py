@@ -60,6 +60,10 @@ def scores(result: Mapping[str, Any]) -> None:
             if others:
                 rows.append([f"  {title}", None, *(others[name] for name in metrics)])
     table(["", "samples", *metrics], rows)
+    if readouts := result.get("readouts", {}).get("test"):
+        table(["on test", *next(iter(readouts.values()))], ([name, *its.values()] for name, its in readouts.items()))
+    if uncalibrated := result.get("uncalibrated"):
+        line(f"Uncalibrated, as no column has their labels: {some(uncalibrated)}")
     line(f"Protocol: {result['protocol']}")
 
 

@@ -234,6 +234,11 @@ def _answer(answer: Result) -> None:
     else:
         line(_model(answer["model"]), "bold")
         table(["target", "value"], answer["values"].items())
+    if readouts := answer.get("readouts"):
+        notes_of = {
+            name: its.get("band", "") if its["calibrated"] else "uncalibrated" for name, its in readouts.items()
+        }
+        table(["readout", "value", ""], ([name, its["value"], notes_of[name]] for name, its in readouts.items()))
     if len(windows := answer.get("windows", [])) > 1:
         line(f"The mean of {len(windows):,} windows: {some((shown(one['label']) for one in windows), 12)}")
     notes(answer)

@@ -12,7 +12,7 @@ from affectlab.tracking.bundle import Bundle
 T = TypeVar("T")
 
 FIXED = ("inputs", "window", "baseline")
-INHERITED = ("columns", "target", "bins", "label_map", "events", "trial_length")
+INHERITED = ("columns", "target", "bins", "label_map", "events", "trial_length", "benchmark")
 SETTABLE = (*INHERITED, "ratings", "format", "limit", "max_unreadable")
 
 

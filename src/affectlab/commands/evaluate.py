@@ -9,16 +9,17 @@ from affectlab.commands.datasets import read_like_training
 from affectlab.config.keys import Overrides
 from affectlab.config.schema import DataConfig
 from affectlab.datasets.alignment import alignment_notes
-from affectlab.datasets.labels import Labelled, label
+from affectlab.datasets.labels import Labelled, label, with_readouts
 from affectlab.datasets.reading import read_dataset, same_name
 from affectlab.datasets.screening import screen
 from affectlab.engine import cluster
 from affectlab.engine.inference import infer
 from affectlab.errors import InputError, some
+from affectlab.media import SHARED
 from affectlab.places import Places
 from affectlab.tracking.bundle import Bundle, group_hash
 from affectlab.tracking.registry import open_model
-from affectlab.training.metrics import score, score_each_output
+from affectlab.training.metrics import score, score_each_output, score_readouts
 
 SPLITS = ("train", "val", "test", "all")
 
@@ -34,7 +35,7 @@ def evaluate(
     def read(config: DataConfig) -> tuple[Labelled, str]:
         labelled, part = _part(label(read_dataset(config), config, bundle.recipe.config.data.label_map), split)
         _model_indices(bundle, labelled)
-        return labelled, part
+        return with_readouts(labelled, bundle.target.readouts), part
 
     (labelled, part), config = read_like_training(bundle, path, overrides, read)
     with cluster.ending_on_interrupt():
@@ -47,8 +48,9 @@ def evaluate(
     seen_groups, seen_contents = bundle.seen()
     groups = sorted(group for group in set(samples.groups) if group and group_hash(group) in seen_groups)
     # That viewers share an artwork is no overlap of recordings.
-    own = [name for name in bundle.inputs if name != bundle.recipe.workload.stimulus] or bundle.inputs
-    files = np.array([any(one.contents[name] in seen_contents for name in own) for one in screened.decoded])
+    inputs = [name for name in screened.decoded[0].contents if name not in SHARED]
+    own = [name for name in inputs if name != bundle.recipe.workload.stimulus] or inputs
+    files = np.array([any(one.contents[name] in seen_contents for name in own) for one in screened.decoded], bool)
     unseen = ~(files[samples.recording] | np.isin(samples.groups, groups))
     notes = ["every row" if part == "all" else f"the dataset's own {part} part"]
     if groups:
@@ -65,7 +67,10 @@ def evaluate(
         "baseline": {"test": majority_score(target, labels, labels)},
         "trained_on": {"groups": groups, "files": int(files.sum())},
         "skipped": [skipped.to_json() for skipped in inferred.unreadable + labelled.dataset.excluded],
-        "warnings": [*labelled.dataset.warnings, *alignment_notes(screened.recordings, screened.decoded)],
+        "warnings": [
+            *labelled.dataset.warnings,
+            *alignment_notes(screened.recordings, screened.decoded, config.window),
+        ],
     }
     if unseen.any() and not unseen.all():
         result["counts"]["unseen"] = int(unseen.sum())
@@ -73,6 +78,8 @@ def evaluate(
         result["baseline"]["unseen"] = majority_score(target, labels[unseen], labels[unseen])
     if not target.classifies and len(target.names) > 1:
         result["per_target"] = {"test": score_each_output(target, labels, outputs)}
+    if target.calibrated:
+        result["readouts"] = {"test": score_readouts(target, samples.readouts, outputs)}
     return result
 
 

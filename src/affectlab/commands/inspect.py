@@ -202,7 +202,7 @@ def _describe_labels_and_split(
         recordings = labelled.dataset.recordings
         labelled, shown = with_stimuli(labelled, (str(one.sources.get(shown)) for one in recordings)), None
     readable, screened = screen(labelled, outcomes, shown)
-    report["warnings"] += alignment_notes(screened.recordings, screened.decoded)
+    report["warnings"] += alignment_notes(screened.recordings, screened.decoded, config.window)
     samples = screened.samples
     report |= {"classes": samples.class_counts(samples.rows), "groups": len(set(samples.groups) - {""})}
     if not samples.target.classifies:

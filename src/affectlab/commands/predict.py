@@ -49,7 +49,7 @@ def predict(
 def _one_sample(bundle: Bundle, inputs: Mapping[str, Given]) -> dict[str, Any]:
     sample = sample_from_files(bundle, inputs)
     predictor = load("affectlab.tracking.predictor:Predictor")(bundle)
-    answer: dict[str, Any] = predictor.answer(predictor.outputs([sample.arrays])[0], sample.starts)
+    answer: dict[str, Any] = predictor.answer(predictor.outputs([sample.arrays])[0], sample.arrays, sample.starts)
     return answer | sample.remarks
 
 
@@ -70,7 +70,7 @@ def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], out: 
         "count": len(table),
         "classes": dict(classes),
         "skipped": [skipped.to_json() for skipped in inferred.unreadable + dataset.excluded],
-        "warnings": alignment_notes(recordings, decoded),
+        "warnings": alignment_notes(recordings, decoded, config.window),
         **({"predictions": str(out)} if out else {"rows": table.to_pylist()}),
     }
 

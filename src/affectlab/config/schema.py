@@ -94,6 +94,7 @@ class DataConfig(Section):
     context_names: Names = ()
     image_size: int = Field(default=224, ge=16, le=2048)
     augment: bool = False
+    cache: bool | Literal["auto"] = "auto"
     limit: int | None = Field(default=None, ge=1)
     max_unreadable: float = Field(default=0.05, ge=0, le=1)
 

@@ -1,7 +1,7 @@
 """From the text in a dataset's label columns to classes or numbers."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, islice, pairwise
 from typing import Any
@@ -28,6 +28,7 @@ class Labelled:
     target: Target
     # A row for each recording, or for each window of its trace: an index into the classes, or (outputs,) numbers.
     labels: NDArray[Any]
+    readouts: NDArray[np.float32] | None = None  # (recordings, readouts), NaN where there is no label
 
     def keeping(self, kept: NDArray[np.bool_]) -> "Labelled":
         """Fewer recordings, and only the classes that they still have."""
@@ -36,7 +37,8 @@ class Labelled:
         if target.classifies:
             present, labels = np.unique(labels, return_inverse=True)
             target = replace(target, names=tuple(target.names[index] for index in present))
-        return Labelled(replace(self.dataset, recordings=recordings), target, labels)
+        readouts = None if self.readouts is None else self.readouts[kept]
+        return Labelled(replace(self.dataset, recordings=recordings), target, labels, readouts)
 
     def check_learnable(self) -> None:
         name = self.dataset.name
@@ -87,12 +89,24 @@ def label(dataset: Dataset, config: DataConfig, optional: Collection[str] = ()) 
     return Labelled(dataset, Target("classification", tuple(classes)), np.array([index[name] for name in names]))
 
 
+def with_readouts(labelled: Labelled, names: Sequence[str]) -> Labelled:
+    """Adds the numbers in the columns of these names. Any column, and any cell, may be absent."""
+    dataset = labelled.dataset
+    readouts = np.full((len(dataset.recordings), len(names)), np.nan, np.float32)
+    for at, name in enumerate(names):
+        cells = [one.columns.get(name, "") for one in dataset.recordings]
+        rated = [row for row, cell in enumerate(cells) if cell and cell.casefold() not in MISSING]
+        owners = replace(dataset, recordings=[replace(dataset.recordings[row], trace=None) for row in rated])
+        readouts[rated, at] = _numbers(owners, name, [cells[row] for row in rated])
+    return replace(labelled, target=replace(labelled.target, readouts=tuple(names)), readouts=readouts)
+
+
 def _column(dataset: Dataset, column: str) -> list[str]:
     if column in dataset.columns or any(one.trace and column in one.trace.columns for one in dataset.recordings):
         return [cell for one in dataset.recordings for cell in _cells(one, column)]
     if dataset.format == "folders":
         raise InputError(
-            f"The images in {dataset.name} have no {column}, and a model needs labels of more than one class. Point at "
+            f"The files in {dataset.name} have no {column}, and a model needs labels of more than one class. Point at "
             "a folder that holds one folder for each class, or at a manifest with image and label columns."
             + dataset.hint
         )

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class Samples:
     groups: Texts
     stimuli: Texts
     splits: Texts  # as the dataset itself has them
+    readouts: NDArray[np.float32]  # (samples, readouts), NaN where there is no label
 
     @staticmethod
     def of(labelled: Labelled, windows: Sequence[Sequence[int]] | None = None) -> "Samples":
@@ -53,6 +55,9 @@ class Samples:
             groups=column("group"),
             stimuli=column("stimulus"),
             splits=column("split"),
+            readouts=np.empty((len(window), 0), np.float32)
+            if labelled.readouts is None
+            else labelled.readouts[recording],
         )
 
     def __len__(self) -> int:
@@ -61,6 +66,11 @@ class Samples:
     @property
     def rows(self) -> Rows:
         return np.arange(len(self))
+
+    def target_of(self, train: Rows) -> Target:
+        """The target of a model that is fitted on these rows."""
+        labelled = [np.isfinite(column).any() for column in self.readouts[train].T]
+        return replace(self.target, calibrated=tuple(compress(self.target.readouts, labelled)))
 
     def class_counts(self, rows: Rows) -> dict[str, int]:
         if not self.target.classifies:

@@ -12,6 +12,7 @@ from affectlab.datasets.recordings import Recording, Skipped
 from affectlab.datasets.samples import Rows, Samples
 from affectlab.datasets.splits import Fold
 from affectlab.errors import InputError
+from affectlab.media import SHARED
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,8 @@ def _copied(
 ) -> str | None:
     stimulus = screened.recordings[index].stimulus
     for name, content in screened.decoded[index].contents.items():
+        if name in SHARED:
+            continue
         if content in reserved:
             return "it has the same bytes as a file that the main dataset is evaluated on"
         for other in holders.get(content, ()):

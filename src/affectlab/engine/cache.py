@@ -14,12 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from affectlab.errors import RunError
 from affectlab.media import Clips
 from affectlab.places import Places
 from affectlab.storage import Location, infos
 
 FORMAT = 2
 SHARD_BYTES = 64 << 20
+SHARD_SECONDS = 1.0  # of work, which is all that an interruption loses
+MAPPED_BYTES = 32 << 10  # a larger sample is read, as mapped pages would count towards memory for as long as they last
 MARK_SECONDS = 3600
 
 
@@ -72,13 +75,13 @@ class Shelf:
     def add(self, computed: Iterable[tuple[str, Clips]]) -> None:
         """Stores the clips of each key."""
         waiting: list[tuple[str, Clips]] = []
-        size = 0
+        size, began = 0, time.monotonic()
         for item in computed:
             waiting.append(item)
             size += item[1].samples.nbytes
-            if size >= SHARD_BYTES:
+            if size >= SHARD_BYTES or time.monotonic() - began > SHARD_SECONDS:
                 self._write(waiting)
-                waiting, size = [], 0
+                waiting, size, began = [], 0, time.monotonic()
         if waiting:
             self._write(waiting)
 
@@ -86,13 +89,24 @@ class Shelf:
         """Row `i` is window `windows[i]` of `keys[i]`. Only rows that are read need to be on the shelf."""
         entries, offsets = self.find(keys), list(windows)
 
-        def sample(row: int) -> NDArray[Any]:
+        def place(row: int) -> tuple[str, int]:
             entry = entries[keys[row]]
             # A still has no windows, and so its one sample is found for each.
-            found: NDArray[Any] = self._array(entry.shard)[entry.first + bisect_left(entry.windows, offsets[row])]
-            return found
+            return entry.shard, entry.first + bisect_left(entry.windows, offsets[row])
 
-        return lambda rows: np.array([sample(row) for row in rows.tolist()])
+        return lambda rows: self._read([place(row) for row in rows.tolist()])
+
+    def _read(self, places: list[tuple[str, int]]) -> NDArray[Any]:
+        index = self._indexes[places[0][0]]
+        samples = np.empty((len(places), *index["shape"]), index["dtype"])
+        if (size := samples[0].nbytes) <= MAPPED_BYTES:
+            return np.array([self._array(shard)[at] for shard, at in places])
+        for sample, (shard, at) in zip(samples, places, strict=True):
+            with (file := self.folder / f"{shard}.bin").open() as stream:
+                stream.seek(at * size)
+                if stream.readinto(sample.reshape(-1).view(np.uint8)) != size:
+                    raise RunError(f"{file} was cut short during the run. Run it again, which decodes it anew.")
+        return samples
 
     def _array(self, shard: str) -> NDArray[Any]:
         if shard not in self._arrays:
@@ -101,10 +115,13 @@ class Shelf:
         return self._arrays[shard]
 
     def _write(self, items: list[tuple[str, Clips]]) -> None:
-        name, samples = uuid.uuid4().hex, np.ascontiguousarray(np.concatenate([one.samples for _, one in items]))
+        name, first = uuid.uuid4().hex, items[0][1].samples
         with (self.folder / f"{name}.bin").writing() as stream:
-            stream.write(samples.reshape(-1).view(np.uint8))
-        index = {"format": FORMAT, "dtype": samples.dtype.str, "shape": samples.shape[1:], "bytes": samples.nbytes}
+            for _, one in items:
+                if one.samples.shape[1:] != first.shape[1:]:
+                    raise ValueError(f"{self.about} gave samples of {first.shape[1:]} and of {one.samples.shape[1:]}")
+                stream.write(np.ascontiguousarray(one.samples, first.dtype).reshape(-1).view(np.uint8))
+            index = {"format": FORMAT, "dtype": first.dtype.str, "shape": first.shape[1:], "bytes": stream.tell()}
         entries = [(key, one.content, one.windows, one.extent, one.dropped) for key, one in items]
         (self.folder / f"{name}.json").write_json(index | {"entries": entries})
 

@@ -1,23 +1,23 @@
 """Decoding files onto the cache's shelves."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from pyarrow import fs
 
 from affectlab.datasets.alignment import Decoded, align
 from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.engine import cache
-from affectlab.errors import InputError, UnreadableError
+from affectlab.errors import RunError, UnreadableError
 from affectlab.hashing import code_version, digest, digest_bytes
-from affectlab.media import Clips, Decoder
+from affectlab.media import Clips, Decoder, column_of
 from affectlab.places import Places
 from affectlab.storage import Location, hidden, stream_infos
+from affectlab.workload import SECONDS
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,17 +66,15 @@ def undecoded(places: Places, decoder: Decoder, files: Sequence[File]) -> list[F
     return not_on(decoded_shelf(places, decoder), files)
 
 
-def check_room(places: Places, decoder: Decoder, files: Sequence[File]) -> None:
-    """Refuses to fill a local disk, judging by the first file."""
-    if not files or places.cache.scheme:
-        return
-    with suppress(UnreadableError):
-        needed, free = len(files) * decoder(files[0].source).samples.nbytes, shutil.disk_usage(places.cache.path).free
-        if needed > free:
-            raise InputError(
-                f"The decoded files need {needed / 1e9:.1f} GB, but {places.cache} has {free / 1e9:.1f} GB free. "
-                "Run `affectlab cache prune`, lower data.image_size, or set AFFECTLAB_STORAGE to a larger disk."
-            )
+def entries_of(places: Places, decoder: Decoder, files: Sequence[File]) -> dict[str, cache.Entry]:
+    """By key, what is known of the files that have been decoded, whether or not their samples were kept."""
+    kept = decoded_shelf(places, decoder).find([file.key for file in files])
+    others = [file.key for file in files if file.key not in kept]
+    return kept | _index_shelf(places, decoder).find(others) if others else kept
+
+
+def _index_shelf(places: Places, decoder: Decoder) -> cache.Shelf:
+    return cache.shelf(cache.area(places, "decoded") / f"{decoder_key(decoder)}-index", f"The index of {decoder!r}")
 
 
 def decode_recording(
@@ -85,28 +83,37 @@ def decode_recording(
     """Past the cache: what became of the recording, and by input its samples in the windows that all inputs have."""
     clips = {}
     for name, decoder in decoders.items():
-        if name not in recording.sources:
-            return Skipped.blank(recording, name), {}
+        if not (source := recording.sources.get(column_of(name))):
+            return Skipped.blank(recording, column_of(name)), {}
         try:
-            clips[name] = decoder(recording.sources[name])
+            clips[name] = decoder(source)
         except UnreadableError as error:
-            return Skipped(str(recording.sources[name]), str(error)), {}
+            return Skipped(str(source), str(error)), {}
     outcome = align(recording, clips)
     if isinstance(outcome, Skipped):
         return outcome, {}
-    return outcome, {name: one.at(outcome.windows) for name, one in clips.items()}
+    arrays = {name: one.at(outcome.windows) for name, one in clips.items()}
+    return outcome, arrays | {SECONDS: np.full(len(outcome.windows), outcome.seconds, np.float32)}
 
 
-def decode_files(places: Places, decoder: Decoder, files: Sequence[File]) -> dict[str, str]:
-    """Returns why each unreadable file is so, by key. That is not cached: a permission can be mended."""
+def decode_files(places: Places, decoder: Decoder, files: Sequence[File], keep: bool = True) -> dict[str, str]:
+    """Returns why each unreadable file is so, by key. That is not cached: a permission can be mended.
+
+    Without `keep`, all is stored but the samples.
+    """
     reasons = {}
 
     def decoded() -> Iterator[tuple[str, Clips]]:
         for file in files:
             try:
-                yield file.key, decoder(file.source)
+                clips = decoder(file.source)
+                yield file.key, clips if keep else replace(clips, samples=np.empty((len(clips.samples), 0)))
             except UnreadableError as error:
                 reasons[file.key] = str(error)
 
-    decoded_shelf(places, decoder).add(decoded())
+    (decoded_shelf if keep else _index_shelf)(places, decoder).add(decoded())
     return reasons
+
+
+def no_longer_readable(source: Source, reason: str) -> RunError:
+    return RunError(f"{source} could be read when the run began, but now {reason}. Run it again.")

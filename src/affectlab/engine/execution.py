@@ -62,7 +62,8 @@ def _train(job: Job, step: Step, team: Team, threads: int, record: dict[str, Any
     read = features.reader(job, step, network, np.concatenate([rows.train, rows.val]) if learns else rows.val, team)
     if not features.raw_inputs(job, blueprint.stage, network):
         torch.set_num_threads(1)  # a head on cached outputs is too small to share out
-    feed = Feed(read, _labels(step), rows.train, rows.val, blueprint.stage.augment, _stimuli(step))
+    readouts = step.corpus.samples.readouts if blueprint.target.readouts else None
+    feed = Feed(read, _labels(step), rows.train, rows.val, blueprint.stage.augment, _stimuli(step), readouts)
     checkpoint = Checkpoint(checkpoint_file(job.places, blueprint.key))
     for epoch in fit(network, feed, step.schedule, blueprint.seed, team, checkpoint):
         record["history"].append(asdict(epoch))

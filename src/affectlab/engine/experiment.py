@@ -11,6 +11,7 @@ from affectlab.engine.launching import run_all
 from affectlab.engine.placement import place
 from affectlab.engine.plan import Job, plan
 from affectlab.engine.preparation import FoldData, Prepared
+from affectlab.media import columns_of
 from affectlab.target import direction
 from affectlab.tracking.journal import Journal
 from affectlab.tracking.runs import PREDICTIONS, SCORES, SKIPPED, STAGES, Run, kept_epoch
@@ -78,7 +79,7 @@ def _fit(journal: Journal, members: Sequence[tuple[Run, Recipe, FoldData]]) -> N
                 field: run.record[field] for field in ("run_id", "workload", "recipe", "config", "protocol", "versions")
             },
             "targets": {name: target.to_json() for name, target in data.targets.items()},
-            "inputs": list(recipe.workload.inputs(recipe.config)),
+            "inputs": columns_of(recipe.workload.inputs(recipe.config)),
         }
         return replace(plan(journal.places, recipe, data, placement.device, run.folder), bundle=bundle)
 

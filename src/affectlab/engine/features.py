@@ -1,24 +1,34 @@
-"""Feeding a network from the cache: decoded samples, or the outputs of its frozen trunks, which are computed once."""
+"""Feeding a network: decoded samples, or the outputs of its frozen trunks, which are computed once."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from functools import partial
 
 import numpy as np
 import torch
 
 from affectlab.datasets.samples import Rows
 from affectlab.engine import cache, networks
-from affectlab.engine.decoding import File, decode_files, decoded_shelf, decoder_key, not_on, undecoded
+from affectlab.engine.decoding import (
+    File,
+    decode_files,
+    decoded_shelf,
+    decoder_key,
+    entries_of,
+    no_longer_readable,
+    not_on,
+    undecoded,
+)
+from affectlab.engine.placement import nodes
 from affectlab.engine.plan import Blueprint, Job, Step
 from affectlab.engine.spreading import chunks
-from affectlab.errors import RunError
+from affectlab.engine.streaming import Columns, Stream
 from affectlab.hashing import digest
 from affectlab.media import Clips, Decoder
 from affectlab.places import Places
 from affectlab.training.inference import Read, apply
 from affectlab.training.network import Network, Trunk, is_frozen, trunks
 from affectlab.training.team import Team, device_for
-from affectlab.workload import Stage
+from affectlab.workload import SECONDS, Stage
 
 
 def cacheable(network: Network, augment: bool) -> dict[str, Trunk]:
@@ -33,30 +43,34 @@ def raw_inputs(job: Job, stage: Stage, network: Network) -> list[str]:
         readers = [trunk for trunk in trunks(network) if trunk.reads == name]
         return bool(readers) and not stage.augment and all(map(is_frozen, readers))
 
-    return [name for name in stage.inputs or job.decoders if not looked_up(name)]
+    return [name for name in stage.inputs or job.decoders if name != SECONDS and not looked_up(name)]
 
 
 def reader(job: Job, step: Step, network: Network, rows: Rows, team: Team) -> Read:
     """Reads any of `rows`. Whatever the cache lacks for them is first computed, each worker taking a share."""
-    corpus, augment = step.corpus, step.blueprint.stage.augment
+    corpus, raw = step.corpus, raw_inputs(job, step.blueprint.stage, network)
+    streamed = {name: job.decoders[name] for name in raw if name in job.streamed}
     shelves: dict[str, tuple[str, cache.Shelf]] = {}
-    for name in raw_inputs(job, step.blueprint.stage, network):
-        decoder = job.decoders[name]
-        missing = undecoded(job.places, decoder, _files(step, name, rows))
-        _share(team, missing, lambda files: _decode_again(job.places, decoder, files))  # noqa: B023 (runs at once)
-        shelves[name] = name, decoded_shelf(job.places, decoder)
-    for fingerprint, trunk in cacheable(network, augment).items():
-        decoder = job.decoders[trunk.reads]
-        missing = not_on(_shelf(job.places, decoder, trunk), _files(step, trunk.reads, rows))
-        _share(team, missing, lambda files: _encode(job.places, decoder, trunk, files, team.device))  # noqa: B023
-        shelves[fingerprint] = trunk.reads, _shelf(job.places, decoder, trunk)
+    for name in (name for name in raw if name not in streamed):
+        missing = undecoded(job.places, job.decoders[name], _files(step, name, rows))
+        _share(team, missing, partial(_decode_again, job.places, job.decoders[name]))
+        shelves[name] = name, decoded_shelf(job.places, job.decoders[name])
+    for fingerprint, trunk in cacheable(network, step.blueprint.stage.augment).items():
+        shelf = _shelf(job.places, job.decoders[trunk.reads], trunk)
+        _share(team, not_on(shelf, _files(step, trunk.reads, rows)), partial(_encode, job, trunk, team.device))
+        shelves[fingerprint] = trunk.reads, shelf
 
     recordings, windows = corpus.samples.recording.tolist(), corpus.samples.window.tolist()
     columns = {
         column: shelf.reader([corpus.files[name][recording].key for recording in recordings], windows)
         for column, (name, shelf) in shelves.items()
     }
-    return lambda batch: {column: read(batch) for column, read in columns.items()}
+    if SECONDS in step.blueprint.stage.inputs:
+        columns[SECONDS] = np.array([one.seconds for one in corpus.decoded], np.float32)[recordings].take
+    if not streamed:
+        return partial(Columns, columns)
+    sources = {name: [corpus.files[name][recording].source for recording in recordings] for name in streamed}
+    return Stream(columns, streamed, sources, windows, torch.get_num_threads(), team.device.type == "cuda")
 
 
 def survey(job: Job) -> list[tuple[Blueprint, str, list[File]]]:
@@ -77,7 +91,7 @@ def survey(job: Job) -> list[tuple[Blueprint, str, list[File]]]:
 def encode_files(job: Job, blueprint: Blueprint, fingerprint: str, files: Sequence[File]) -> None:
     """One chunk of what `survey` found."""
     trunk = cacheable(networks.untrained(job.places, blueprint), augment=False)[fingerprint]
-    _encode(job.places, job.decoders[trunk.reads], trunk, files, device_for(job.device))
+    _encode(job, trunk, device_for(job.device), files)
 
 
 def _files(step: Step, name: str, rows: Rows) -> list[File]:
@@ -95,24 +109,35 @@ def _shelf(places: Places, decoder: Decoder, trunk: Trunk) -> cache.Shelf:
     return cache.shelf(folder, f"{trunk.title} {trunk.fingerprint[:8]} on {decoder!r}")
 
 
-def _decode_again(places: Places, decoder: Decoder, files: Sequence[File]) -> None:
+def _decode_again(places: Places, decoder: Decoder, files: Sequence[File], keep: bool = True) -> None:
     """For a trial with its own preprocessing, or a cache that has lost a shard."""
-    reasons = decode_files(places, decoder, files)
+    reasons = decode_files(places, decoder, files, keep)
     if failed := next((file for file in files if file.key in reasons), None):
-        raise RunError(
-            f"{failed.source} could be read when the run began, but now {reasons[failed.key]}. Run it again."
-        )
+        raise no_longer_readable(failed.source, reasons[failed.key])
 
 
-def _encode(places: Places, decoder: Decoder, trunk: Trunk, files: Sequence[File], device: torch.device) -> None:
-    _decode_again(places, decoder, undecoded(places, decoder, files))
-    decoded = decoded_shelf(places, decoder)
-    entries = list(decoded.find([file.key for file in files]).values())
-    windows = [entry.windows or (0,) for entry in entries]
-    keys = [file.key for file, its in zip(files, windows, strict=True) for _ in its]
-    read = decoded.reader(keys, chain.from_iterable(windows))
-    outputs = apply(trunk.to(device), lambda rows: {trunk.reads: read(rows)}, np.arange(len(keys)), device)
-    each = zip(files, entries, np.split(outputs, np.cumsum([len(its) for its in windows])[:-1]), strict=True)
+def _encode(job: Job, trunk: Trunk, device: torch.device, files: Sequence[File]) -> None:
+    name, places, decoder = trunk.reads, job.places, job.decoders[trunk.reads]
+    streamed = name in job.streamed
+    known = (
+        entries_of(places, decoder, files)
+        if streamed
+        else decoded_shelf(places, decoder).find([file.key for file in files])
+    )
+    _decode_again(places, decoder, [file for file in files if file.key not in known], keep=not streamed)
+    entries = entries_of(places, decoder, files)
+    rows = [(file, window) for file in files for window in entries[file.key].windows or (0,)]
+    windows = [window for _, window in rows]
+    read: Read
+    if streamed:  # a CPU decodes for itself, and a GPU would mostly wait
+        on_gpu = device.type == "cuda"
+        cpus = max(int(cpus / gpus) for cpus, gpus in nodes() if gpus) if on_gpu else 0
+        read = Stream({}, {name: decoder}, {name: [file.source for file, _ in rows]}, windows, cpus, on_gpu)
+    else:
+        read = partial(Columns, {name: decoded_shelf(places, decoder).reader([file.key for file, _ in rows], windows)})
+    outputs = apply(trunk.to(device), read, np.arange(len(rows)), device)
+    ends = np.cumsum([len(entries[file.key].windows) or 1 for file in files])
     _shelf(places, decoder, trunk).add(
-        (file.key, Clips(its, entry.content, entry.windows)) for file, entry, its in each
+        (file.key, Clips(its, entries[file.key].content, entries[file.key].windows))
+        for file, its in zip(files, np.split(outputs, ends[:-1]), strict=True)
     )

@@ -17,6 +17,9 @@ from affectlab.engine.spreading import CHUNK, spread
 from affectlab.imports import load
 from affectlab.tracking.bundle import Bundle
 
+VIDEO_CHUNK = 32
+DECODED_BYTES = 64 << 20  # that wait for the network
+
 _loaded: dict[tuple[str, str], Any] = {}
 
 
@@ -33,8 +36,9 @@ class Inferred:
 def infer(bundle: Bundle, dataset: Dataset, max_unreadable: float) -> Inferred:
     check_inputs(dataset, bundle.inputs)
     numbered = list(enumerate(dataset.recordings))
-    gpus = total_gpus() if len(numbered) > CHUNK else 0
-    parts = [part for _, part in sorted(spread("Predicting", partial(_infer, bundle), numbered, gpus))]
+    most = CHUNK if {"video", "depth"}.isdisjoint(bundle.inputs) else VIDEO_CHUNK
+    gpus = total_gpus() if len(numbered) > most else 0
+    parts = [part for _, part in sorted(spread("Predicting", partial(_infer, bundle), numbered, gpus, most))]
     whole = Inferred([one for part in parts for one in part.outcomes], [one for part in parts for one in part.outputs])
     check_unreadable(dataset.name, whole.unreadable, len(numbered), max_unreadable)
     return whole
@@ -45,8 +49,13 @@ def _infer(bundle: Bundle, numbered: Sequence[tuple[int, Recording]]) -> tuple[i
         _loaded.clear()
         _loaded[key] = load("affectlab.tracking.predictor:Predictor")(bundle)
     predictor = _loaded[key]
-    decoded = [decode_recording(predictor.decoders, recording) for _, recording in numbered]
-    readable = [arrays for outcome, arrays in decoded if isinstance(outcome, Decoded)]
-    return numbered[0][0], Inferred(
-        [outcome for outcome, _ in decoded], predictor.outputs(readable) if readable else []
-    )
+    inferred, waiting, size = Inferred([], []), [], 0
+    for number, recording in numbered:
+        outcome, arrays = decode_recording(predictor.decoders, recording)
+        inferred.outcomes.append(outcome)
+        waiting += [arrays] if arrays else []
+        size += sum(array.nbytes for array in arrays.values())
+        if waiting and (size > DECODED_BYTES or number == numbered[-1][0]):
+            inferred.outputs.extend(predictor.outputs(waiting))
+            waiting, size = [], 0
+    return numbered[0][0], inferred

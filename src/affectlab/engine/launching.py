@@ -10,6 +10,7 @@ from functools import partial
 
 from affectlab.config.schema import TrainConfig
 from affectlab.engine.cache import stage_file
+from affectlab.engine.decoding import File
 from affectlab.engine.placement import Placement, place, total_gpus
 from affectlab.engine.plan import Job
 from affectlab.engine.spreading import CHUNK, spread
@@ -20,6 +21,7 @@ from affectlab.tracking.runs import STAGES, STOP
 
 POLL_SECONDS = 0.25
 WARM_WORKERS = 8
+CHUNK_BYTES = 64 << 20
 
 
 def warm_up(train: TrainConfig) -> None:
@@ -42,9 +44,15 @@ def precompute(job: Job) -> None:
         found = ray.get(ray.remote(call).remote("affectlab.engine.features:survey", job))
     gpus = total_gpus() if job.device == "cuda" else 0
     for blueprint, fingerprint, files in found:
-        if len(files) > CHUNK:
+        most = _files_to_a_chunk(files)
+        if len(files) > most:
             encode = partial(call, "affectlab.engine.features:encode_files", replace(job, steps=()))
-            deque(spread("Running the frozen trunk", partial(encode, blueprint, fingerprint), files, gpus), 0)
+            deque(spread("Running the frozen trunk", partial(encode, blueprint, fingerprint), files, gpus, most), 0)
+
+
+def _files_to_a_chunk(files: Sequence[File]) -> int:
+    """Fewer of large ones, such as videos, so that every worker has some and an interruption loses little."""
+    return min(int(CHUNK_BYTES * len(files) / (sum(file.size for file in files) + 1)) + 1, CHUNK)
 
 
 def run_all(jobs: Sequence[Job], placement: Placement) -> Iterator[int]:

@@ -46,6 +46,7 @@ class Job:
 
     places: Places
     decoders: Mapping[str, Decoder]
+    streamed: frozenset[str]  # the inputs whose samples are not in the cache
     steps: tuple[Step, ...]
     device: str  # "cpu" or "cuda"
     folder: Location  # of the run, where progress and results go
@@ -85,7 +86,7 @@ def plan(places: Places, recipe: Recipe, data: FoldData, device: str, folder: Lo
     steps: dict[str, Step] = {}
     for stage in checked_stages(recipe, data.targets):
         corpus = data.corpora[stage.dataset]
-        target, rows = corpus.samples.target, data.rows[stage.dataset]
+        target, rows = data.targets[stage.dataset], data.rows[stage.dataset]
         rows = replace(rows, train=_training_rows(stage, corpus, rows.train))
         schedule = config.schedule(stage.name)
         if schedule.monitor not in target.metrics:
@@ -100,7 +101,7 @@ def plan(places: Places, recipe: Recipe, data: FoldData, device: str, folder: Lo
             {name: blueprint.key for name, blueprint in upstream.items()},
         )
         steps[stage.name] = Step(Blueprint(key, stage, target, seed, upstream), schedule, corpus, rows)
-    return Job(places, decoders, tuple(steps.values()), device, folder)
+    return Job(places, decoders, data.streamed, tuple(steps.values()), device, folder)
 
 
 def _training_rows(stage: Stage, corpus: Corpus, rows: Rows) -> Rows:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from affectlab.config.recipes import Recipe
 from affectlab.config.schema import DataConfig
 from affectlab.datasets.alignment import Decoded, align, alignment_notes, dropped_windows
 from affectlab.datasets.inputs import settings_from
-from affectlab.datasets.labels import Labelled, label
+from affectlab.datasets.labels import Labelled, label, with_readouts
 from affectlab.datasets.reading import read_dataset
 from affectlab.datasets.recordings import Dataset, Recording, Skipped
 from affectlab.datasets.samples import Rows, Samples
@@ -28,11 +28,11 @@ from affectlab.datasets.screening import (
 )
 from affectlab.datasets.splits import NO_ROWS, Fold, Split, split
 from affectlab.engine.cache import Entry
-from affectlab.engine.decoding import File, check_room, decode_files, decoded_shelf, keyed, undecoded
-from affectlab.engine.spreading import CHUNK, CHUNK_BYTES, spread
+from affectlab.engine.decoding import File, keyed
+from affectlab.engine.filling import fill
 from affectlab.errors import InputError, some
 from affectlab.hashing import digest, digest_bytes
-from affectlab.media import STILL, Decoder
+from affectlab.media import STILL, Decoder, column_of, columns_of
 from affectlab.places import Places
 from affectlab.target import Target
 from affectlab.workload import MAIN
@@ -51,12 +51,13 @@ class Corpus:
 
     @cached_property
     def _hashes(self) -> NDArray[np.bytes_]:
+        each = [(one.contents, one.seconds) for one in self.decoded]
         rows = zip(self.samples.recording.tolist(), self.samples.window.tolist(), self.samples.stimuli, strict=True)
-        return np.array([digest(self.decoded[at].contents, window, stimulus) for at, window, stimulus in rows], "S")
+        return np.array([digest(each[at], window, stimulus) for at, window, stimulus in rows], "S")
 
     def fingerprint(self, rows: Rows) -> str:
         """The contents, stimuli and labels of these rows in this order, wherever their files are."""
-        return digest_bytes([self._hashes[rows].tobytes(), self.samples.labels[rows].tobytes()])
+        return digest_bytes(of[rows].tobytes() for of in (self._hashes, self.samples.labels, self.samples.readouts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +66,11 @@ class FoldData:
 
     corpora: Mapping[str, Corpus]
     rows: Mapping[str, Fold]
+    streamed: frozenset[str]  # the inputs whose samples are not in the cache
 
-    @property
+    @cached_property
     def targets(self) -> dict[str, Target]:
-        return {name: corpus.samples.target for name, corpus in self.corpora.items()}
+        return {name: corpus.samples.target_of(self.rows[name].train) for name, corpus in self.corpora.items()}
 
     @property
     def fingerprint(self) -> str:
@@ -108,11 +110,14 @@ def read(recipe: Recipe, variations: Sequence[Recipe] = ()) -> Read:
     labelled = {}
     for name, config in configs.items():
         with _about(name, recipe):
-            labelled[name] = label(read_dataset(config), config)
+            # A benchmark then leaves out only the recordings that lack an input which is used.
+            wanted = config.inputs or tuple(workload.usable(recipe.config) if workload.usable else ())
+            labelled[name] = label(read_dataset(config.model_copy(update={"inputs": wanted})), config)
     main = labelled[MAIN].dataset
     found = settings_from(main, given, workload.usable(recipe.config)) if workload.usable else {}
     recipe = recipe.with_values(found)
     decoders = workload.inputs(recipe.config)
+    labelled[MAIN] = with_readouts(labelled[MAIN], workload.readouts(recipe.config))
     for key in ("window", "channels", "events", "baseline"):
         if getattr(given, key) and set(main.inputs) <= set(STILL):
             raise InputError(f"data.{key} is for signals, sound and video, but {recipe.name} reads images. Remove it.")
@@ -132,7 +137,13 @@ def read(recipe: Recipe, variations: Sequence[Recipe] = ()) -> Read:
 def prepare(places: Places, data: Read) -> Prepared:
     decoders = data.recipe.workload.inputs(data.recipe.config)
     files = {name: _files(labelled.dataset.recordings, decoders) for name, labelled in data.labelled.items()}
-    results = {name: _decode(places, name, decoder, files.values()) for name, decoder in decoders.items()}
+    every, cache = [its for dataset in files.values() for its in dataset], data.recipe.config.data.cache
+    filled = {
+        name: fill(places, name, decoder, [its[name] for its in every if name in its], cache)
+        for name, decoder in decoders.items()
+    }
+    results = {name: one.results for name, one in filled.items()}
+    streamed = frozenset(name for name, one in filled.items() if one.streamed)
 
     skipped: list[Skipped] = []
     warnings = [warning for labelled in data.labelled.values() for warning in labelled.dataset.warnings]
@@ -145,7 +156,7 @@ def prepare(places: Places, data: Read) -> Prepared:
             check_unreadable(labelled.dataset.name, unreadable, len(outcomes), config.max_unreadable)
             readable, screened[name] = screen(labelled, outcomes, data.shown if name == MAIN else None)
             splits[name] = _split(readable, screened[name].samples, config, decoders)
-        warnings += alignment_notes(screened[name].recordings, screened[name].decoded)
+        warnings += alignment_notes(screened[name].recordings, screened[name].decoded, data.recipe.config.data.window)
         skipped += unreadable + labelled.dataset.excluded
         kept = [its for its, outcome in zip(files[name], outcomes, strict=True) if isinstance(outcome, Decoded)]
         by_input = {one: [its[one] for its in kept] for one in decoders}
@@ -169,17 +180,17 @@ def prepare(places: Places, data: Read) -> Prepared:
                 rows[name], more = without_copies(fold, screened[name], stimulus_inputs, reserved)
             dropped += more
         skipped.extend(dropped)
-        return FoldData(corpora, rows)
+        return FoldData(corpora, rows, streamed)
 
     main = splits[MAIN]
     folds = [fold_data(fold) for fold in main.folds]
-    everything = FoldData(corpora, {**folds[0].rows, MAIN: Fold(screened[MAIN].samples.rows, NO_ROWS, NO_ROWS)})
+    everything = replace(folds[0], rows={**folds[0].rows, MAIN: Fold(screened[MAIN].samples.rows, NO_ROWS, NO_ROWS)})
     skipped, warnings = list(dict.fromkeys(skipped)), list(dict.fromkeys(warnings))
     return Prepared(folds, everything, main.protocol, skipped, dropped_windows(screened[MAIN].decoded), warnings)
 
 
 def check_inputs(dataset: Dataset, needed: Iterable[str]) -> None:
-    if absent := sorted(set(needed) - set(dataset.inputs)):
+    if absent := sorted(set(columns_of(needed)) - set(dataset.inputs)):
         raise InputError(
             f"The model needs {some(absent)}, but {dataset.name} has {some(dataset.inputs) or 'no inputs'}. Add the "
             f"column, or name yours with data.columns.{absent[0]}=NAME."
@@ -198,23 +209,9 @@ def _without_test(fold: Fold, screened: Screened) -> Fold:
 
 
 def _files(recordings: Sequence[Recording], decoders: Mapping[str, Decoder]) -> list[dict[str, File]]:
-    each = iter(keyed([one.sources[name] for one in recordings for name in decoders if name in one.sources]))
-    return [{name: next(each) for name in decoders if name in one.sources} for one in recordings]
-
-
-def _decode(
-    places: Places, name: str, decoder: Decoder, datasets: Iterable[list[dict[str, File]]]
-) -> Mapping[str, Entry | str]:
-    """By key, each file's place in the cache, or why it cannot be read."""
-    files = [its[name] for dataset in datasets for its in dataset if name in its]
-    reasons: dict[str, str] = {}
-    missing = undecoded(places, decoder, files)
-    check_room(places, decoder, missing)
-    most = min(max(int(len(missing) * CHUNK_BYTES / (sum(file.size for file in missing) + 1)), 1), CHUNK)
-    for more in spread(f"Decoding {name}", partial(decode_files, places, decoder), missing, most=most):
-        reasons |= more
-    entries = decoded_shelf(places, decoder).find([file.key for file in files])
-    return {file.key: reasons.get(file.key) or entries[file.key] for file in files}
+    columns = {name: column_of(name) for name in decoders}
+    each = iter(keyed([one.sources[its] for one in recordings for its in columns.values() if its in one.sources]))
+    return [{name: next(each) for name, its in columns.items() if its in one.sources} for one in recordings]
 
 
 def _outcome(
@@ -223,7 +220,7 @@ def _outcome(
     entries = {}
     for name in results:
         if name not in files:
-            return Skipped.blank(recording, name)
+            return Skipped.blank(recording, column_of(name))
         if isinstance(result := results[name][files[name].key], str):
             return Skipped(str(files[name].source), result)
         entries[name] = result

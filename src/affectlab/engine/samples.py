@@ -1,7 +1,7 @@
 """One sample for a trained model, given as files or as uploads."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,8 +40,16 @@ def sample_from_files(bundle: Bundle, given: Mapping[str, Given]) -> Sample:
     files = [name for name in texts if name not in ("start", "end") and not name.endswith("_offset")]
     if set(files) != set(bundle.inputs):
         wanted = " ".join(f"{name}=FILE" for name in bundle.inputs)
-        raise InputError(f"{bundle.name} takes {some(bundle.inputs)}, not {some(files) or 'nothing'}. Give {wanted}.")
+        raise InputError(f"{wrong_inputs(bundle, files)} Give {wanted}.")
     return decode_sample(bundle, {name: Source(Location.of(texts[name]), span=span_of(texts, name)) for name in files})
+
+
+def wrong_inputs(bundle: Bundle, given: Sequence[str]) -> str:
+    """A sentence on what is amiss with the inputs that were given."""
+    takes = f"{bundle.name} takes {some(bundle.inputs)}"
+    if missing := [name for name in bundle.inputs if name not in given]:
+        return f"{takes}, and {some(missing)} {'is' if len(missing) == 1 else 'are'} missing."
+    return f"{takes}, not {some(given)}."
 
 
 def decode_sample(bundle: Bundle, sources: Mapping[str, Source | Upload]) -> Sample:
@@ -61,8 +69,8 @@ def decode_sample(bundle: Bundle, sources: Mapping[str, Source | Upload]) -> Sam
         if uploaded and len(starts) * (data.window or 0) > MAX_UPLOAD_HOURS * 3600:
             raise InputError(f"The upload's trials last more than {MAX_UPLOAD_HOURS} h in all. Send start and end.")
     trials = [Recording(f"trial {number}", {}) for number in range(1, len(decoded) + 1)]
-    remarks = {"dropped": dropped_windows(decoded), "warnings": alignment_notes(trials, decoded)}
-    arrays = {name: np.concatenate([part[name] for part in parts]) for name in decoders}
+    remarks = {"dropped": dropped_windows(decoded), "warnings": alignment_notes(trials, decoded, data.window)}
+    arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return Sample(starts, arrays, {name: value for name, value in remarks.items() if value})
 
 

@@ -1,12 +1,14 @@
-"""Ray Data: one function over chunks of files. Only names go in and small results come out; arrays go to the cache."""
+"""Ray Data: one function over chunks of files."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from affectlab.engine import cluster
+from affectlab.engine.placement import nodes
 from affectlab.errors import AffectLabError
 from affectlab.imports import importing
 from affectlab.progress import bar
@@ -14,8 +16,9 @@ from affectlab.progress import bar
 T = TypeVar("T")
 R = TypeVar("R")
 
-CHUNK = 256  # files, or fewer if they are large
-CHUNK_BYTES = 256 << 20
+CHUNK = 256  # files, or fewer if they are slow
+SEGMENT = 2048  # parts that Ray Data is told of at once
+AHEAD_BYTES = 64 << 20  # of results that wait to be used, for each task
 
 
 def chunks(items: Sequence[T], most: int = CHUNK) -> list[Sequence[T]]:
@@ -33,38 +36,66 @@ def spread(
     if len(parts) <= 1 and not gpus:  # less work than starting Ray Data
         yield from map(function, parts)
         return
-    cluster.connect()
-    with importing():
-        import ray.data
-    cluster.quieten("ray.data")
-
-    class Worker:
-        def __call__(self, block: pa.Table) -> pa.Table:
-            return _run(function, block)
-
-    dataset: Any = ray.data.from_arrow([pa.table({"chunk": [pickle.dumps(part)]}) for part in parts])
-    options: dict[str, Any] = {"batch_size": 1, "batch_format": "pyarrow", "num_cpus": 1}
-    if gpus:
-        pool = ray.data.ActorPoolStrategy(size=min(gpus, len(parts)))
-        dataset = dataset.map_batches(Worker, compute=pool, num_gpus=1, **options)
-    else:
-        dataset = dataset.map_batches(lambda block: _run(function, block), **options)
+    pool = {"compute": _ray_data().ActorPoolStrategy(size=min(gpus, len(parts))), "num_gpus": 1} if gpus else {}
     with bar(title, len(items)) as show:
         done = 0
-        for row in dataset.iter_rows():
-            count, result = pickle.loads(row["result"])
-            if isinstance(result, AffectLabError):
-                raise result
+        for count, result in _results(_mapped(lambda part: (len(part), function(part)), parts, num_cpus=1, **pool)):
             done += count
             show(done, "")
             yield result
 
 
+def in_order(function: Callable[[T], R], parts: Iterable[T], cpus: int, on_gpu: bool) -> Iterator[R]:
+    """The result of each part, for a training worker that holds `cpus`. Only a few are computed ahead of their use.
+
+    A GPU's worker has them computed on the nodes that have no GPU. Otherwise the tasks ask Ray for no CPU and keep to
+    the worker's own: training may hold every CPU there is, and they would wait for ever.
+    """
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    elsewhere = int(sum(count for count, gpus in nodes() if not gpus)) if on_gpu else 0
+    options = {"num_cpus": 1} if elsewhere else {"num_cpus": 0, "scheduling_strategy": here}
+    data, tasks, waiting = _ray_data(), elsewhere or cpus, iter(parts)
+    while segment := list(islice(waiting, SEGMENT)):
+        dataset = _mapped(function, segment, compute=data.TaskPoolStrategy(size=tasks), **options)
+        limits = data.ExecutionResources.for_limits(object_store_memory=tasks * AHEAD_BYTES)
+        dataset.context.execution_options = data.ExecutionOptions(resource_limits=limits, preserve_order=True)
+        yield from _results(dataset)
+
+
+def _ray_data() -> Any:
+    cluster.connect()
+    with importing():
+        import ray.data
+    cluster.quieten("ray.data")
+    return ray.data
+
+
+def _mapped(function: Callable[[Any], Any], parts: Sequence[Any], **options: Any) -> Any:
+    class Worker:
+        def __call__(self, block: pa.Table) -> pa.Table:
+            return _run(function, block)
+
+    dataset = _ray_data().from_arrow([pa.table({"part": [pickle.dumps(part)]}) for part in parts])
+    work = Worker if "num_gpus" in options else lambda block: _run(function, block)
+    return dataset.map_batches(work, batch_size=1, batch_format="pyarrow", **options)
+
+
+def _results(dataset: Any) -> Iterator[Any]:
+    for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        for cell in block["result"]:
+            if isinstance(result := pickle.loads(cell.as_buffer()), AffectLabError):
+                raise result
+            yield result
+
+
 def _run(function: Callable[[Any], Any], block: pa.Table) -> pa.Table:
     results = []
-    for part in map(pickle.loads, block["chunk"].to_pylist()):
+    for part in map(pickle.loads, block["part"].to_pylist()):
         try:
-            results.append((len(part), function(part)))
+            results.append(function(part))
         except AffectLabError as error:  # Ray Data would bury the message in a traceback of its own
-            results.append((len(part), error))
-    return pa.table({"result": [pickle.dumps(result) for result in results]})
+            results.append(error)
+    return pa.table({"result": pa.array([pickle.dumps(result, 5) for result in results], pa.large_binary())})

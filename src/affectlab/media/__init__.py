@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -16,6 +16,16 @@ if TYPE_CHECKING:
 INPUTS = ("image", "video", "depth", "skeleton", "audio", "midi", "eeg", "gsr", "ppg", "context")
 STILL = ("image", "context")  # no time axis to cut into windows
 SIGNALS = ("eeg", "gsr", "ppg")
+SHARED = ("context",)  # many recordings have the same, so that makes them no copies
+
+
+def column_of(name: str) -> str:
+    """The manifest column whose file an input reads. `video.sound` is a second input from the `video` column."""
+    return name.partition(".")[0]
+
+
+def columns_of(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(map(column_of, names)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,3 +116,9 @@ class Decoder(Protocol):
 
     def __call__(self, media: Media) -> Clips:
         """At least one sample, or an `UnreadableError`."""
+
+
+class Framewise:
+    """Marks a decoder whose windows owe nothing to each other, so that one can be decoded without the rest."""
+
+    window: float | None

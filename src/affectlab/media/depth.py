@@ -14,7 +14,7 @@ from PIL import Image
 
 from affectlab.errors import UnreadableError
 from affectlab.hashing import digest_bytes
-from affectlab.media import Clips, Media
+from affectlab.media import Clips, Framewise, Media
 from affectlab.media.arrays import NPY, open_array
 from affectlab.media.sampling import sample
 from affectlab.media.tables import ZIP, natural_order
@@ -38,7 +38,7 @@ class Folder(Protocol):
 
 
 @dataclass(frozen=True)
-class DepthDecoder:
+class DepthDecoder(Framewise):
     size: int
     frames: int
     window: float | None = None  # seconds

@@ -50,17 +50,25 @@ class Predictor:
         rows = [(arrays, at) for arrays, length in zip(recordings, lengths, strict=True) for at in range(length)]
 
         def read(batch: NDArray[np.int64]) -> Arrays:
-            return {name: np.array([rows[row][0][name][rows[row][1]] for row in batch]) for name in self.decoders}
+            return {name: np.array([rows[row][0][name][rows[row][1]] for row in batch]) for name in rows[0][0]}
 
         return np.split(predict(self.network, read, np.arange(len(rows)), self.team), np.cumsum(lengths)[:-1])
 
-    def answer(self, outputs: NDArray[np.float32], starts: Sequence[float]) -> dict[str, Any]:
+    def answer(self, outputs: NDArray[np.float32], arrays: Arrays, starts: Sequence[float]) -> dict[str, Any]:
         """What `predict` and the endpoint say of a recording: the mean of its samples, and each window."""
-        values = np.exp(outputs) if self.bundle.target.classifies else outputs
+        target = self.bundle.target
+        outputs, readouts = np.hsplit(outputs, [len(target.names)])
+        values = np.exp(outputs) if target.classifies else outputs
         answer = self._described(values.mean(0)) | {"model": self.bundle.identity}
         if not set(self.decoders) <= set(STILL) and (length := self.bundle.recipe.config.data.window):
             pairs = zip(starts, values, strict=True)
             answer["windows"] = [{"start": at, "end": at + length} | self._described(v) for at, v in pairs]
+        if means := dict(zip(target.readouts, readouts.mean(0).tolist(), strict=True)):
+            remarks = self.network.remarks(means, arrays)
+            answer["readouts"] = {
+                name: {"value": value, "calibrated": name in target.calibrated} | remarks.get(name, {})
+                for name, value in means.items()
+            }
         return answer
 
     @property
@@ -72,7 +80,7 @@ class Predictor:
         """The answer for one window, with the workload's explanation of it."""
         config = self.bundle.recipe.config
         batch = {name: torch.tensor(samples, device=self.team.device) for name, samples in window.items()}
-        answer = self.answer(self.outputs([window])[0], [start])
+        answer = self.answer(self.outputs([window])[0], window, [start])
         when = {"start": start, "seconds": config.data.window} if answer.pop("windows", None) else {}
         explained: dict[str, Any] = self.explanations.explain(self.network, batch, config, mask)
         return answer | when | explained

@@ -1,7 +1,8 @@
 """timm's models as trunks."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import timm
 import torch
@@ -10,6 +11,8 @@ from torch import Tensor
 
 from affectlab.errors import InputError, suggestion
 from affectlab.training.network import Trunk, freeze
+
+T = TypeVar("T", bound=Trunk)
 
 
 class ImageTrunk(Trunk):
@@ -53,21 +56,25 @@ class Backbones:
     """Makes trunks. Equal frozen ones are one object, so they are loaded, run and stored once."""
 
     download: bool = True  # false where every weight is about to be loaded from a bundle
-    _frozen: dict[tuple[str, int, bool, bool, str], ImageTrunk] = field(default_factory=dict)
+    _frozen: dict[Hashable, Any] = field(default_factory=dict)
 
     def image(
         self, name: str, size: int, *, pretrained: bool, frozen: bool, regions: bool = False, reads: str = "image"
     ) -> ImageTrunk:
+        arguments = name, size, pretrained and self.download, regions, reads
+        return self.trunk(arguments, lambda: ImageTrunk(*arguments), frozen)
+
+    def trunk(self, key: Hashable, make: Callable[[], T], frozen: bool) -> T:
+        """`key` is all that decides what `make` returns."""
         if not frozen:
-            return ImageTrunk(name, size, pretrained and self.download, regions, reads)
-        key = name, size, pretrained, regions, reads
+            return make()
         if key not in self._frozen:
             # Whether this trunk was made just now or earlier must not change what the caller draws next.
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(0)
-                trunk = freeze(ImageTrunk(name, size, pretrained and self.download, regions, reads))
+                trunk = freeze(make())
             self._frozen = dict(list(self._frozen.items())[-2:]) | {key: trunk}
-        return self._frozen[key]
+        return cast(T, self._frozen[key])
 
 
 def _create(name: str, size: int, pretrained: bool) -> Any:

@@ -1,12 +1,12 @@
 """An epoch's batches: a pure function of the seed, the epoch and the rows, of which each worker takes a slice."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -21,6 +21,13 @@ Read = Callable[[Rows], Mapping[str, NDArray[Any]]]
 READERS = 4
 
 
+@runtime_checkable
+class ReadsAhead(Protocol):
+    """A `Read` that is far quicker when it is told what is coming."""
+
+    def in_order(self, each: Sequence[Rows]) -> Iterator[Mapping[str, NDArray[Any]]]: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Feed:
     """All that the loop knows of a dataset."""
@@ -31,6 +38,7 @@ class Feed:
     val: Rows
     augment: bool = False
     stimuli: Rows | None = None  # of every row, as numbers
+    readouts: NDArray[np.float32] | None = None  # of every row, NaN where there is no label
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +67,10 @@ def plan(rows: Rows, batch_size: int, seed: int, epoch: int, team: Team) -> list
 
 def load(read: Read, each: Iterable[Rows], device: torch.device) -> Iterator[Batch]:
     """The batches in order. For a GPU, several threads call `read` ahead, and copy on a stream of their own."""
+    threads = READERS
+    if isinstance(read, ReadsAhead):
+        coming = read.in_order(each := list(each))
+        read, threads = lambda rows: next(coming), 1
     if device.type == "cpu":
         yield from ({name: torch.from_numpy(array) for name, array in read(rows).items()} for rows in each)
         return
@@ -69,7 +81,7 @@ def load(read: Read, each: Iterable[Rows], device: torch.device) -> Iterator[Bat
         return {name: tensor.to(device, non_blocking=True) for name, tensor in pinned.items()}, copies.record_event()
 
     waiting = iter(each)
-    with ThreadPoolExecutor(READERS, initializer=_enter, initargs=(copies,)) as readers:
+    with ThreadPoolExecutor(threads, initializer=_enter, initargs=(copies,)) as readers:
         ahead = deque(readers.submit(fetch, rows) for rows in islice(waiting, READERS))
         used: deque[torch.cuda.Event] = deque()
         while ahead:

@@ -31,7 +31,7 @@ def predict(network: Network, read: Read, rows: Rows, team: Team) -> NDArray[np.
     """`Network.predict` for each row, once: every worker takes a share, and all get the whole."""
     network.eval()
     mine = np.array_split(rows, team.size)[team.rank]
-    nothing = np.empty((0, len(network.target.names)), np.float32)
+    nothing = np.empty((0, len(network.target.names + network.target.readouts)), np.float32)
     outputs = np.concatenate(team.gather(apply(network.predict, read, mine, team.device) if len(mine) else nothing))
     if len(outputs) != len(rows):
         raise RuntimeError(f"{len(rows)} rows gave {len(outputs)} predictions")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from affectlab.errors import RunError
 from affectlab.target import direction
@@ -43,6 +44,8 @@ def fit(
     network.to(team.device)
     if not network.target.classifies:
         _fit_label_scale(network, feed)
+    if feed.readouts is not None:
+        _fit_readout_range(network, feed.readouts[feed.train])
     fit_standardisers(network, feed)
     if not schedule.epochs or not any(parameter.requires_grad for parameter in network.parameters()):
         yield Epoch(0, None, _validate(network, feed, team), best=0, last=True, seconds=0.0)
@@ -101,6 +104,12 @@ def _validate(network: Network, feed: Feed, team: Team) -> Scores:
 def _merit(val: Scores, monitor: str) -> tuple[float, float]:
     """Accuracy often ties on a small validation set; the lower loss then wins."""
     return direction(monitor) * val[monitor], -val["loss"]
+
+
+def _fit_readout_range(network: Network, labels: NDArray[np.float32]) -> None:
+    for at, column in enumerate(labels.T):
+        if ((known := column[np.isfinite(column)]) > 1).any() or (known < 0).any():
+            network.readout_range[:, at] = torch.tensor([known.min(), known.max() + (np.ptp(known) == 0)])
 
 
 def _fit_label_scale(network: Network, feed: Feed) -> None:

@@ -11,8 +11,8 @@ Scores = dict[str, float]
 
 
 def score(target: Target, labels: NDArray[Any], outputs: NDArray[Any]) -> Scores:
-    """`outputs` are (rows, classes) log-probabilities, or (rows, outputs) values."""
-    outputs = outputs.astype(np.float64)
+    """`outputs` begin with (rows, classes) log-probabilities, or (rows, outputs) values."""
+    outputs = outputs[:, : len(target.names)].astype(np.float64)
     if target.classifies:
         return _classification(labels, outputs)
     scores = {name: float(values.mean()) for name, values in _regression(labels, outputs).items()}
@@ -20,8 +20,18 @@ def score(target: Target, labels: NDArray[Any], outputs: NDArray[Any]) -> Scores
 
 
 def score_each_output(target: Target, labels: NDArray[Any], outputs: NDArray[Any]) -> dict[str, Scores]:
-    scores = _regression(labels, outputs.astype(np.float64))
+    scores = _regression(labels, outputs[:, : len(target.names)].astype(np.float64))
     return {name: {metric: float(scores[metric][at]) for metric in scores} for at, name in enumerate(target.names)}
+
+
+def score_readouts(target: Target, labels: NDArray[Any], outputs: NDArray[Any]) -> dict[str, Scores]:
+    """Of the calibrated ones, each over the rows that have its label."""
+    scores: dict[str, Scores] = {}
+    for at, name in enumerate(target.readouts):
+        if name in target.calibrated and (rows := np.isfinite(labels[:, at])).any():
+            values = outputs[rows, len(target.names) + at, None]
+            scores |= score_each_output(Target("regression", (name,)), labels[rows, at, None].astype(float), values)
+    return scores
 
 
 def _classification(labels: NDArray[Any], log_probabilities: NDArray[np.float64]) -> Scores:

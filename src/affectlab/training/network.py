@@ -36,16 +36,22 @@ class Parts:
 
 
 class Network(nn.Module):
-    """`forward` returns "scores": (batch, classes) logits, or (batch, outputs) values in standard units."""
+    """`forward` returns "scores": (batch, classes) logits, or (batch, outputs) values in standard units.
+
+    Where the target has readouts it also returns "readouts": (batch, readouts), in their labels' own units.
+    """
 
     label_mean: Tensor
     label_scale: Tensor
+    readout_range: Tensor  # (2, readouts): 0 and 1, unless the training labels lie beyond those
 
     def __init__(self, target: Target) -> None:
         super().__init__()
         self.target = target
         self.register_buffer("label_mean", torch.zeros(len(target.names)))
         self.register_buffer("label_scale", torch.ones(len(target.names)))
+        if target.readouts:
+            self.register_buffer("readout_range", torch.arange(2.0)[:, None].repeat(1, len(target.readouts)))
 
     def loss(self, outputs: Outputs, objective: Objective) -> Tensor:
         return objective.task(outputs["scores"])
@@ -63,9 +69,17 @@ class Network(nn.Module):
         return {}
 
     def predict(self, batch: Batch) -> Tensor:
-        """Log-probabilities, or values in the labels' own units."""
-        scores: Tensor = self(batch)["scores"].float()
+        """Log-probabilities, or values in the labels' own units, and then any readouts."""
+        outputs: Outputs = self(batch)
+        answer = self.answer(outputs["scores"].float())
+        return torch.cat([answer, outputs["readouts"]], dim=1) if self.target.readouts else answer
+
+    def answer(self, scores: Tensor) -> Tensor:
         return scores.log_softmax(-1) if self.target.classifies else scores * self.label_scale + self.label_mean
+
+    def remarks(self, readouts: Mapping[str, float], arrays: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """What an answer says of some readouts beside their values, given the recording's samples by input."""
+        return {}
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -36,6 +36,12 @@ class Objective:
         standard = (labels - self.network.label_mean) / self.network.label_scale
         return ((scores.float() - standard.float()).square().mean(1) * shares).sum()
 
+    def readouts(self, values: Tensor) -> Tensor:
+        """The squared errors of those that have labels, in units of each one's range, summed over the readouts."""
+        labels, (low, high) = self._tensor("readouts"), self.network.readout_range
+        errors = (values.float() - labels.nan_to_num()) / (high - low) * labels.isfinite()
+        return self.mean(errors.square().sum(1))
+
     def mean(self, each_row: Tensor) -> Tensor:
         """(batch,) -> the mean over the whole step."""
         return (each_row.float() * self._tensor("equal shares")).sum()
@@ -61,7 +67,7 @@ class Objective:
             "positions": part.positions[: part.real],
             "stimuli": stimuli[part.positions],
             "step stimuli": stimuli,
-        }
+        } | ({} if self.feed.readouts is None else {"readouts": self.feed.readouts[part.rows]})
 
     def _tensor(self, name: str) -> Tensor:
         if not self.tensors:

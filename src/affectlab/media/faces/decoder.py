@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from affectlab.errors import UnreadableError
 from affectlab.hashing import digest, digest_bytes
-from affectlab.media import Clips, Media
+from affectlab.media import Clips, Framewise, Media
 from affectlab.media.isolation import isolated
 from affectlab.media.sampling import sample
 
@@ -19,7 +19,7 @@ GREY, FACELESS = "grey", "without a face"
 
 
 @dataclass(frozen=True)
-class FaceDecoder:
+class FaceDecoder(Framewise):
     size: int
     window: float | None  # seconds; None for a photograph
     detect: bool = True  # false for pictures that are already crops

@@ -7,7 +7,7 @@ import numpy as np
 
 from affectlab.errors import UnreadableError
 from affectlab.hashing import digest
-from affectlab.media import Clips, Media, Upload
+from affectlab.media import Clips, Framewise, Media, Upload
 from affectlab.media.isolation import isolated
 from affectlab.media.sampling import bounds, sample
 from affectlab.media.video import DEFAULT
@@ -17,7 +17,7 @@ MAX_DECODED_UPLOAD_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
-class VideoDecoder:
+class VideoDecoder(Framewise):
     size: int
     frames: int
     window: float | None = None  # seconds; without one, the span is one sample

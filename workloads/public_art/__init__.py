@@ -1,0 +1,1 @@
+"""Public art: what visitors do before a work, from video, depth, skeletons and context."""

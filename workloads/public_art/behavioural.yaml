@@ -1,0 +1,4 @@
+description: "Input subset: behavioural"
+extends: public_art/paper
+model:
+  modalities: [behavioural]

@@ -1,0 +1,4 @@
+description: "Input subset: contextual"
+extends: public_art/paper
+model:
+  modalities: [contextual]

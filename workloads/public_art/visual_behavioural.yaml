@@ -1,0 +1,4 @@
+description: "Input subset: visual + behavioural"
+extends: public_art/paper
+model:
+  modalities: [visual, behavioural]

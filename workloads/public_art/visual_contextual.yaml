@@ -1,0 +1,4 @@
+description: "Input subset: visual + contextual"
+extends: public_art/paper
+model:
+  modalities: [visual, contextual]
