@@ -1,40 +1,15 @@
 """The commands' arguments. Each calls the function of the same name in `affectlab`."""
 
-import os
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import affectlab
+from affectlab.cli.arguments import Dataset, Json, Model, Recipe, Register, Settings, Verbose, What, app
 from affectlab.cli.running import run
 from affectlab.errors import InputError
-
-app = typer.Typer(
-    help="From a folder of recordings to a tuned model, its record and an endpoint. Try `affectlab demo`.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
-def _be_verbose(verbose: bool) -> None:
-    if verbose:
-        os.environ["AFFECTLAB_VERBOSE"] = "1"
-
-
-Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
-Verbose = Annotated[bool, Option("--verbose", callback=_be_verbose, help="Show library logs and tracebacks.")]
-Settings = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Config keys, such as train.lr=1e-4.")]
-Recipe = Annotated[str, Argument(help="WORKLOAD/RECIPE, or a YAML file.")]
-Model = Annotated[str, Argument(help="A registered name, NAME@alias, a run id or a bundle folder.")]
-Dataset = Annotated[str, Argument(help="A manifest, a folder of class folders, or a benchmark as downloaded.")]
-What = Annotated[list[str], Argument(metavar="INPUT=FILE... | PATH", help="image=cat.jpg, or a dataset.")]
-Register = Annotated[
-    str | None, Option(metavar="NAME", help="Register the model: champion of a new name, else candidate.")
-]
 
 
 @app.command()

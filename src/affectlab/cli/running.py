@@ -15,8 +15,11 @@ from affectlab.progress import console, verbose
 
 INTERRUPTED = 130
 
+View = Callable[[dict[str, Any]], None]
 
-def run(command: str, as_json: bool, call: Callable[[], Any]) -> None:
+
+def run(command: str, as_json: bool, call: Callable[[], Any], view: View | None = None) -> None:
+    """`view` shows the result to a person; by default it is the function in `views` that is named `command`."""
     gc.set_threshold(50_000)  # a command is mostly imports, which make many objects and no garbage
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup
@@ -27,12 +30,12 @@ def run(command: str, as_json: bool, call: Callable[[], Any]) -> None:
             result = call()
         if not isinstance(result, dict):
             service, result = result, result.description
-        _show(command, result, as_json)
+        _show(command, result, as_json, view)
         if service:
             service.wait()
     except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
         status = 0 if service else INTERRUPTED
-        resumes = command in ("train", "sweep")
+        resumes = command in ("train", "sweep", "reproduce")
         console.print(f"Stopped.{' The same command goes on from here.' if resumes else ''}")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -47,13 +50,13 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def _show(command: str, result: dict[str, Any], as_json: bool) -> None:
+def _show(command: str, result: dict[str, Any], as_json: bool, view: View | None) -> None:
     if as_json:
         print(json.dumps(result, indent=2), flush=True)
     else:
         from affectlab.cli import views
 
-        getattr(views, command)(result)
+        (view or getattr(views, command))(result)
         sys.stdout.flush()
 
 
