@@ -36,8 +36,12 @@ FLOOR = 1e-5  # of a band's power, just above the noise of 16-bit sound
 STEPS_AT_ONCE = 6000
 
 
+class SoundlessError(UnreadableError):
+    """The file can be read, but has no sound track."""
+
+
 @dataclass(frozen=True, eq=False)
-class _Sound:
+class Sound:
     values: NDArray[np.float32]
     start: float  # of `values`, in the file's own seconds
     seconds: float  # of the file
@@ -50,7 +54,11 @@ def read_sound(media: Media, rate: int) -> NDArray[np.float32]:
     A video's track is on the picture's clock: it begins with the first frame and ends with the last, and is silent
     wherever it has no samples.
     """
-    return isolated(partial(_read, rate=rate, silence_if_absent=False), media).values
+    return sound_of(media, rate).values
+
+
+def sound_of(media: Media, rate: int = RATE, silence_if_absent: bool = False) -> Sound:
+    return isolated(partial(_read, rate=rate, silence_if_absent=silence_if_absent), media)
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,7 @@ class LogMelDecoder:
 
     def __call__(self, media: Media) -> Clips:
         """(windows, frames, mels) float32: the mean log power in the bins from whose centres video frames are taken."""
-        sound = isolated(partial(_read, rate=RATE, silence_if_absent=self.silence_if_absent), media)
+        sound = sound_of(media, RATE, self.silence_if_absent)
         sampling = sample(media.span, sound.seconds, self.window, self.frames)
         levels = _log_mel(sound.values, self.mels)
         # Step `i` stands for the time from `i` to `i + 1` steps, and counts in a bin by how much of that lies in it.
@@ -95,7 +103,7 @@ def _spectrogram(mels: int) -> Any:
     return MelSpectrogram(RATE, FFT, WINDOW, STEP, f_max=HIGHEST, n_mels=mels, center=False)
 
 
-def _read(media: Media, rate: int, silence_if_absent: bool) -> _Sound:
+def _read(media: Media, rate: int, silence_if_absent: bool) -> Sound:
     # Only the child process loads FFmpeg.
     from affectlab.media.video.container import opened, picture_of, reading
     from affectlab.media.video.timeline import timeline_of
@@ -103,7 +111,7 @@ def _read(media: Media, rate: int, silence_if_absent: bool) -> _Sound:
     with opened(media) as container:
         has_picture, has_sound = picture_of(container) is not None, bool(container.streams.audio)
     if not has_sound and not (has_picture and silence_if_absent):
-        raise UnreadableError("it has no sound track. Give a file with sound, or leave this input out")
+        raise SoundlessError("it has no sound track. Give a file with sound, or leave this input out")
     timeline = timeline_of(media) if has_picture else None
     origin, seconds = (timeline.origin, timeline.seconds) if timeline else _clock(media)
     start, end = bounds(media.span, seconds)
@@ -119,7 +127,7 @@ def _read(media: Media, rate: int, silence_if_absent: bool) -> _Sound:
     content = digest(
         timeline and timeline.content, digest_bytes([values.data]), *map(float, bounds(media.span, seconds))
     )
-    return _Sound(values, start, seconds, content)
+    return Sound(values, start, seconds, content)
 
 
 def _clock(media: Media) -> tuple[float, float]:

@@ -1,0 +1,106 @@
+"""Pitch, energy and MFCCs of mono sound at 16 kHz, for frames of 25 ms every 10 ms."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from affectlab.media.audio import FLOOR, HIGHEST, RATE, STEP, WINDOW
+
+Floats = NDArray[np.float32]
+
+MFCCS, MELS = 13, 40
+SILENCE = -80.0  # dB of full scale; the noise of 16-bit sound is 20 dB lower
+FRAMES_AT_ONCE = 512  # so that the work stays in the processor's cache
+
+LOWEST_PITCH, HIGHEST_PITCH = 50, 1100  # Hz
+THINNING = 2  # pitch is found at 8 kHz
+PITCH_WINDOW = 336  # 42 ms there: two of the longest periods
+PITCH_FFT = 512  # a window and the longest lag
+APERIODIC = 0.35  # a frame whose best normalised difference is larger has no pitch
+NEARLY_BEST = 0.05  # the shortest period that does this nearly as well wins, or its multiples would
+
+
+def frame_count(values: Floats) -> int:
+    return (len(values) - WINDOW) // STEP + 1
+
+
+def mfcc(values: Floats) -> Floats:
+    """(13, frames), from 40 mel bands up to 7 kHz."""
+    import torch
+
+    spectrogram, cosines = _transforms()
+    parts = (torch.from_numpy(part) for part in _parts(values, WINDOW, STEP))
+    # The floor is added, not clamped to, so that rounding to 16 bits moves no coefficient by much.
+    return np.concatenate([(cosines @ (spectrogram(part) + FLOOR).log()).numpy() for part in parts], axis=1)
+
+
+def energy(values: Floats) -> Floats:
+    """(frames,) in dB of full scale, and no lower than `SILENCE`. An offset from zero does not count."""
+    frames = sliding_window_view(values, WINDOW)[::STEP]
+    power = np.einsum("ft,ft->f", frames, frames) / WINDOW - np.square(np.einsum("ft->f", frames) / WINDOW)
+    return np.asarray(10 * np.log10(power.clip(0) + 10 ** (SILENCE / 10)), np.float32)
+
+
+def pitch(values: Floats) -> Floats:
+    """(frames,) in Hz from 50 to 1,100, or NaN where there is none: YIN (de Cheveigné and Kawahara, 2002)."""
+    taps = _low_pass()
+    margin = (PITCH_WINDOW * THINNING - WINDOW) // 2 + len(taps) // 2  # a pitch frame has its frame's centre
+    padded = np.pad(values, (margin, margin + len(values) % THINNING))
+    # Only the samples that are kept are filtered.
+    thinned = np.sum([np.correlate(padded[at::THINNING], taps[at::THINNING]) for at in range(THINNING)], axis=0)
+    found = [_yin(part) for part in _parts(thinned, PITCH_WINDOW, STEP // THINNING)]
+    return np.concatenate(found)[: frame_count(values)]
+
+
+def _yin(values: Floats) -> Floats:
+    import torch
+
+    rate, size = RATE // THINNING, PITCH_WINDOW
+    shortest, longest = rate // HIGHEST_PITCH, rate // LOWEST_PITCH + 1
+    frames = torch.from_numpy(values).unfold(0, size, STEP // THINNING)
+    frames = frames - frames.mean(1, keepdim=True)
+    spectrum = torch.fft.rfft(frames, PITCH_FFT)
+    products = torch.fft.irfft(spectrum * spectrum.conj())[:, 1 : longest + 2].numpy()
+    power = frames.square().cumsum(1).numpy()
+    # Column `i` is lag `i + 1`. A lag compares the frame's head with its tail, so every lag has the frame's centre.
+    lags = np.arange(1, longest + 2, dtype=np.float32)
+    head, tail = power[:, size - 2 : size - longest - 3 : -1], power[:, -1:] - power[:, : longest + 1]
+    difference = (head + tail - 2 * products) / (size - lags) + np.float32(1e-12)
+    normalised = difference * lags / torch.from_numpy(difference).cumsum(1).numpy()
+
+    before, at, after = (normalised[:, shortest - 2 + shift : longest - 1 + shift] for shift in range(3))
+    # A short period falls between two lags, so a trough is as deep as the parabola through it.
+    dip = np.square(before - after) / np.maximum(8 * (before + after - 2 * at), 1e-9)
+    depth = np.where((at < before) & (at <= after), np.maximum(at - dip, 0), np.float32(np.inf))
+    best = depth.min(1)
+    rows, column = np.arange(len(best)), (depth <= best[:, None] + NEARLY_BEST).argmax(1) + shortest - 1
+    left, middle, right = (difference[rows, column + shift] for shift in (-1, 0, 1))
+    between = ((left - right) / np.maximum(2 * (left + right - 2 * middle), 1e-20)).clip(-1, 1)
+    voiced = (best < APERIODIC) & (power[:, -1] > size * 10 ** (SILENCE / 10))
+    return np.where(voiced, rate / (column + 1 + between), np.nan).astype(np.float32)
+
+
+def _parts(values: Floats, size: int, step: int) -> Iterator[Floats]:
+    """Overlapping stretches whose frames, in order, are those of the whole."""
+    for first in range(0, len(values) - size + 1, FRAMES_AT_ONCE * step):
+        yield values[first : first + (FRAMES_AT_ONCE - 1) * step + size]
+
+
+@cache
+def _low_pass() -> Floats:
+    """Passes 1.5 kHz: the first harmonics, without the hiss and the formants that hide them."""
+    taps = np.sinc((np.arange(24) - 11.5) * 2 * 1500 / RATE) * np.hamming(24)
+    return np.asarray(taps / taps.sum(), np.float32)
+
+
+@cache
+def _transforms() -> tuple[Any, Any]:
+    from torchaudio.transforms import MFCC
+
+    bands = {"n_fft": WINDOW, "hop_length": STEP, "n_mels": MELS, "f_max": HIGHEST, "center": False}
+    transform = MFCC(RATE, MFCCS, log_mels=True, melkwargs=bands)
+    return transform.MelSpectrogram, transform.dct_mat.T.contiguous()

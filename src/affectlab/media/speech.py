@@ -1,0 +1,92 @@
+"""Speech or music as statistics of its MFCCs and prosody, or as a waveform for a pretrained encoder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from affectlab.errors import UnreadableError
+from affectlab.media import Clips, Media, acoustics, prosody
+from affectlab.media.acoustics import Floats
+from affectlab.media.audio import RATE, STEP, WINDOW, Sound, sound_of
+from affectlab.media.sampling import sample
+
+MFCC_STATISTICS = acoustics.MFCCS * len(prosody.STATISTICS)
+EDGE = 40.0  # dB below the loudest frame; what is quieter at either end is the silence around a take
+EXCERPTS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Listening:
+    window: float | None = None  # seconds; without one, the span is one sample
+    personal: bool = field(default=True, repr=False)
+
+    def _clips(self, media: Media, describe: Callable[[Floats], Floats]) -> Clips:
+        sound = self._sound(media)
+        if len(sound.values) < WINDOW:
+            raise UnreadableError(
+                f"it is {1000 * len(sound.values) / RATE:.3g} ms long, too short for one frame of "
+                f"{1000 * WINDOW // RATE} ms. Give a longer clip"
+            )
+        sampling = sample(media.span, sound.seconds, self.window, 1)
+        edges = np.round((sampling.edges - sound.start) * RATE).astype(int)
+        samples = np.stack([describe(trimmed(sound.values[first:last])) for first, last in edges])
+        return Clips(samples, sound.content, sampling.windows, sampling.extent)
+
+    def _sound(self, media: Media) -> Sound:
+        return sound_of(media)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MfccDecoder(_Listening):
+    def __call__(self, media: Media) -> Clips:
+        """(windows, 65) float32: the mean, median, SD, maximum and range of each of 13 MFCCs."""
+        return self._clips(media, lambda values: prosody.statistics(acoustics.mfcc(values)).ravel())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeechDecoder(_Listening):
+    segments: int
+
+    def __call__(self, media: Media) -> Clips:
+        """(windows, 1 + segments, 90) float32: `described`."""
+        return self._clips(media, lambda values: described(values, self.segments))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaveformDecoder(_Listening):
+    seconds: float
+
+    def __call__(self, media: Media) -> Clips:
+        """(windows, samples) float32 at 16 kHz, NaN after the sound's end. A longer one is three even excerpts."""
+        return self._clips(media, self._fitted)
+
+    def _fitted(self, values: Floats) -> Floats:
+        size = round(self.seconds * RATE)
+        if len(values) <= size:
+            return np.pad(values, (0, size - len(values)), constant_values=np.nan)
+        each = -(-size // EXCERPTS)
+        firsts = (len(values) - each) * (2 * np.arange(EXCERPTS) + 1) // (2 * EXCERPTS)
+        return np.concatenate([values[first : first + each] for first in firsts])[:size]
+
+
+def trimmed(values: Floats) -> Floats:
+    decibels = acoustics.energy(values)
+    heard = np.flatnonzero(decibels >= decibels.max() - EDGE)
+    return values[heard[0] * STEP : heard[-1] * STEP + WINDOW]
+
+
+def described(values: Floats, segments: int) -> Floats:
+    """(1 + segments, 25 + 65): the prosody and MFCC statistics of the whole sound, then of each segment."""
+    contours = prosody.contours(acoustics.pitch(values), acoustics.energy(values))
+    coefficients = acoustics.mfcc(values)
+
+    def rows(count: int) -> Floats:
+        spectral = prosody.statistics(prosody.segmented(coefficients, count)).swapaxes(0, 1).reshape(count, -1)
+        return np.hstack([prosody.features(prosody.segmented(contours, count)), spectral])
+
+    whole, parts = rows(1), rows(segments)
+    # A segment with no voice is given the clip's usual pitch. Zero would be five octaves away.
+    levels = [prosody.NAMES.index(f"pitch {name}") for name in ("mean", "median", "max")]
+    parts[np.ix_(parts[:, 0] == 0, levels)] = whole[0, 0]
+    return np.vstack([whole, parts])
