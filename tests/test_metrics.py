@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn import metrics
 
-from affectlab.analysis.summaries import interval
+from affectlab.analysis.uncertainty import t_interval
 from affectlab.target import Target
 from affectlab.training.metrics import score
 
@@ -64,4 +64,4 @@ def test_a_constant_prediction_correlates_with_nothing():
 
 def test_the_interval_is_students():
     values = [0.61, 0.7, 0.66, 0.58]
-    assert interval(values) == pytest.approx(list(stats.ttest_1samp(values, 0).confidence_interval()))
+    assert t_interval(values) == pytest.approx(list(stats.ttest_1samp(values, 0).confidence_interval()))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import accuracy_score
 
 import affectlab
@@ -32,6 +33,8 @@ def test_a_result_has_what_the_interface_promises(trained):
         pairs = [(row["label"], row["prediction"]) for row in rows if row["split"] == side]
         assert trained["metrics"][side]["accuracy"] == accuracy_score(*zip(*pairs, strict=True))
     assert trained["baseline"]["test"]["accuracy"] == pytest.approx(1 / 3)
+    low, high = trained["bootstrap"]["intervals"]["accuracy"]
+    assert 0 <= low < trained["metrics"]["test"]["accuracy"] <= high <= 1
     assert "synthetic" in trained["protocol"]
     assert trained["registered"] == {"name": "patterns", "version": 1, "alias": "champion"}
 
@@ -75,7 +78,12 @@ def test_folds_and_seeds_give_members_intervals_and_one_model_for_all_groups(tmp
     assert len({(row["group"], row["fold"]) for row in tested}) == 6
     scores = [member["metrics"]["test"]["accuracy"] for member in result["runs"]]
     assert result["metrics"]["test"]["accuracy"] == pytest.approx(np.mean(scores))
-    assert np.mean(result["intervals"]["test"]["accuracy"]) == pytest.approx(np.mean(scores))
+    folds = np.reshape(scores, (3, 2)).mean(1)
+    ends = folds.mean() + np.array([-1, 1]) * stats.t.ppf(0.975, 2) * stats.sem(folds)
+    assert result["intervals"]["test"]["accuracy"] == pytest.approx(ends.clip(0, 1))
+    assert result["sd"]["test"]["accuracy"] == pytest.approx(folds.std(ddof=1))
+    assert np.mean([its["accuracy"] for its in result["per_group"].values()]) == pytest.approx(np.mean(scores))
+    assert (result["bootstrap"]["unit"], result["bootstrap"]["units"]) == ("group", 6)
     assert len(mlflow_runs(f"tags.mlflow.parentRunId = '{result['mlflow_run_id']}'")) == 7
     assert affectlab.evaluate("folded", tmp_path)["trained_on"] == {"groups": [f"s{n}" for n in range(6)], "files": 54}
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from affectlab.analysis.groups import group_evidence
 from affectlab.analysis.predictions import prediction_table
 from affectlab.datasets.samples import Rows, Samples
 from affectlab.datasets.splits import Fold
@@ -32,6 +33,8 @@ def score_fold(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray[Any]]
     trained_on = set(samples.stimuli[fold.train]) - {""}
     if any(not trained_on.isdisjoint(samples.stimuli[rows[side]]) for side in outputs):
         scores["stimulus_baseline"] = {side: _stimulus_score(samples, fold.train, rows[side]) for side in outputs}
+    if "test" in outputs:
+        scores |= group_evidence(fold_predictions(samples, fold, {"test": outputs["test"]}))
     return scores
 
 

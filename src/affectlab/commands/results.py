@@ -7,6 +7,7 @@ from affectlab.tracking.runs import MIRROR, PREDICTIONS, SKIPPED, open_run
 
 FIELDS = (
     *("run_id", "recipe", "protocol", "counts", "metrics", "intervals", "baseline", "stimulus_baseline", "per_target"),
+    *("sd", "intervals_over", "bootstrap", "per_group"),
     *("readouts", "uncalibrated", "learned", "stages", "runs", "dropped", "warnings"),
 )
 
