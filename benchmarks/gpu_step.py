@@ -53,6 +53,10 @@ VIEWING = Case(
 CASES = {
     "bioart/paper": VIEWING,
     "bioart/abstract": VIEWING,
+    "neurovision/paper": Case(
+        {"video": ((224, 224, 3), "uint8"), "eeg": ((32, 6), "float32"), "gsr": ((1, 1), "float32")},
+        {"data.inputs": "video,eeg,gsr", "data.channels": [f"E{number}" for number in range(32)]},
+    ),
     "regulation/paper": Case(IMAGE),
     "regulation/paper_vit": Case(IMAGE),
     "regulation/quick": Case({"image": ((96, 96, 3), "uint8")}),
@@ -60,7 +64,7 @@ CASES = {
 
 TARGET = Target("classification", ("a", "b", "c"))
 DISTINCT = 48  # samples, which the rows repeat
-WARM_EPOCHS, TIMED_EPOCHS = 2, 3
+WARM_EPOCHS, TIMED_EPOCHS = 3, 3
 PLAIN_WARM_STEPS = 3
 SOLVED = 0.1  # a loss that a gate over trained encoders may start below
 MAX_GRADIENT_ERROR = 0.1  # of bf16, relative to the norm of the whole gradient

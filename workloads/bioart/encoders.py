@@ -78,7 +78,7 @@ class ViewerEncoder(nn.Module):
             outputs["channel_weights"] = self.attention(signals["eeg"])
             signals["eeg"] = signals["eeg"] * outputs["channel_weights"][:, None]
         if self.recurrent:
-            return outputs | {"response": run_bigrus(list(self.encoders), list(signals.values()))}  # type: ignore[arg-type]
+            return outputs | {"response": run_bigrus(list(self.encoders), list(signals.values()))}
         encoded = [encode(signal) for encode, signal in zip(self.encoders, signals.values(), strict=True)]
         return outputs | {"response": torch.cat(encoded, dim=2)}
 

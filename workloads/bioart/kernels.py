@@ -16,7 +16,6 @@ from torch import Tensor
 STAGES = 4  # a step is shorter than a read from memory, so the reads of the next few are already under way
 
 
-@torch.compiler.disable
 def recur(x: Tensor, w_input: Tensor, w_state: Tensor, b_state: Tensor) -> Tensor:
     with torch.autocast("cuda", enabled=False):
         joined: Tensor = _Recurrence.apply(x.float().transpose(1, 2) @ w_input[:, None], w_state, b_state)

@@ -18,6 +18,7 @@ BLOCK_NUMBERS = 1 << 17  # of state in one block of steps
 KERNEL_UNITS = 128  # the most whose weights fit in the registers of one of a GPU's multiprocessors
 
 
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def run_bigrus(grus: Sequence[nn.GRU], inputs: Sequence[Tensor]) -> Tensor:
     """Each one-layer BiGRU on its (batch, time, channels) input -> (batch, time, 2 * hidden for each), joined."""
     if not inputs[0].is_cuda:

@@ -55,16 +55,14 @@ class Stepper:
         slices = plan(self.feed.train, self.schedule.batch_size, self.seed, epoch, self.team)
         self._compile_if_it_pays(slices)
         batches = load(self.feed.read, (part.rows for part in slices), self.team.device)
-        total, times = torch.zeros((), device=self.team.device), []
+        total, starts = torch.zeros((), device=self.team.device), []
         for step, (part, batch) in enumerate(zip(slices, batches, strict=True)):
-            started = time.perf_counter()
+            starts.append(time.perf_counter())
             if self.feed.augment:
                 batch = self._augmented(batch, part, np.random.default_rng([self.seed, epoch, step]))
             total += self.backward(batch, part)
             self._update((epoch - 1 + step / len(slices)) / self.schedule.epochs)
-            times.append(started)
-        # The median leaves out the steps that warm up.
-        each = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+        each = float(np.median(np.diff([*starts, time.perf_counter()])))  # a mean would count the warming up
         self._seconds_left = each * len(slices) * (self.schedule.epochs - epoch)
         return float(np.mean(self.team.gather(total.item()))) / len(slices)
 
@@ -93,14 +91,13 @@ class Stepper:
         return loss.detach()
 
     def _compile_if_it_pays(self, slices: list[Slice]) -> None:
-        if self.compiled or not self.replayer or not self.team.agree(self._worth_compiling()):
+        """Never before an epoch has run, so whatever a model sets up on first use is not traced."""
+        if self.compiled or not self.replayer:
             return
-        self.compiled = {mode(len(part.whole) for part in slices): Compiled(_loss)}  # the other size has few steps
-        self.replayer = Replayer(self.parameters)
-
-    def _worth_compiling(self) -> bool:
-        wanted = self._seconds_left > REPAID_AFTER_SECONDS if self.schedule.compile == "auto" else self.schedule.compile
-        return wanted and has_triton(self.team.device)
+        needed = {"auto": REPAID_AFTER_SECONDS, True: 0, False: math.inf}[self.schedule.compile]
+        if self.team.agree(self._seconds_left > needed and has_triton(self.team.device)):
+            self.compiled = {mode(len(part.whole) for part in slices): Compiled(_loss)}  # the other size has few steps
+            self.replayer = Replayer(self.parameters)
 
     def _update(self, progress: float) -> None:
         if self.schedule.lr_schedule == "cosine":
