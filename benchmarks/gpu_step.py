@@ -54,7 +54,7 @@ CASES = {
     "bioart/paper": VIEWING,
     "bioart/abstract": VIEWING,
     "neurovision/paper": Case(
-        {"video": ((224, 224, 3), "uint8"), "eeg": ((32, 6), "float32"), "gsr": ((1, 1), "float32")},
+        {"video": ((224, 224, 3), "uint8"), "eeg": ((32, 1), "float32"), "gsr": ((1, 1), "float32")},
         {"data.inputs": "video,eeg,gsr", "data.channels": [f"E{number}" for number in range(32)]},
     ),
     "regulation/paper": Case(IMAGE),
