@@ -2,7 +2,7 @@
 
     python benchmarks/gpu_step.py [RECIPE...] [key=value...]
 
-It needs torch, timm and pydantic, and no Ray, MLflow, media library, dataset or pretrained weights. Both sides read
+It needs no Ray, MLflow, media library, dataset or pretrained weights, and so runs on a bare GPU box. Both sides read
 random arrays from host memory, augment them where the recipe does, and use the same loss. It fails unless each stage
 learns a planted signal, has the gradients of fp32, and predicts what a CPU predicts.
 """
@@ -57,6 +57,15 @@ CASES = {
         {"video": ((224, 224, 3), "uint8"), "eeg": ((32, 1), "float32"), "gsr": ((1, 1), "float32")},
         {"data.inputs": "video,eeg,gsr", "data.channels": [f"E{number}" for number in range(32)]},
     ),
+    "public_art/paper": Case(
+        {
+            "video": ((32, 224, 224, 3), "uint8"),
+            "skeleton": ((32, 2, 25, 3), "float32"),
+            "context": ((4,), "float32"),
+            "seconds": ((), "float32"),
+        },
+        {"data.inputs": "video,skeleton,context", "data.joints": 25, "data.context_names": "a,b,c,d"},
+    ),
     "regulation/paper": Case(IMAGE),
     "regulation/paper_vit": Case(IMAGE),
     "regulation/quick": Case({"image": ((96, 96, 3), "uint8")}),
@@ -75,8 +84,8 @@ def planted(inputs):
     """Noise in which the class sets each input's level, channel by channel, which no augmentation removes."""
     random, samples = np.random.default_rng(0), {}
     for name, (shape, kind) in inputs.items():
-        levels = (np.arange(DISTINCT)[:, None] + np.arange(shape[-1])) % len(TARGET.names)
-        levels = levels.reshape(DISTINCT, *[1] * (len(shape) - 1), -1).astype(kind)
+        channels = np.arange(shape[-1]) if shape else 0
+        levels = ((np.arange(DISTINCT).reshape(-1, *[1] * len(shape)) + channels) % len(TARGET.names)).astype(kind)
         if kind == "uint8":
             samples[name] = random.integers(0, 128, (DISTINCT, *shape), np.uint8) + 64 * levels
         else:
@@ -93,7 +102,9 @@ def feed_for(network, stage, samples, count, device):
         trunk.fingerprint: inference.apply(trunk, reader(samples), np.arange(DISTINCT), device) for trunk in frozen
     }
     rows = np.arange(count)
-    return batches.Feed(reader(columns), rows % len(TARGET.names), rows, rows[:0], stage.augment, rows % DISTINCT)
+    labels, count = rows % len(TARGET.names), len(network.target.readouts)
+    readouts = np.tile(labels[:, None] / len(TARGET.names), count).astype(np.float32) if count else None
+    return batches.Feed(reader(columns), labels, rows, rows[:0], stage.augment, rows % DISTINCT, readouts)
 
 
 def reader(columns):
@@ -103,14 +114,15 @@ def reader(columns):
 def stages_of(recipe, samples, steps, device):
     """Each stage that trains, with its network and feed. The caller trains the network before it takes the next."""
     config, built, seen = recipe.config, {}, {}
-    targets = dict.fromkeys(recipe.workload.datasets(config), TARGET)
+    target = replace(TARGET, readouts=tuple(recipe.workload.readouts(config)))
+    targets = dict.fromkeys(recipe.workload.datasets(config), target)
     for stage in recipe.workload.stages(config, targets):
         kind = stage.model, stage.settings.model_dump_json(), stage.upstream
         if kind in seen:
             built[stage.name] = seen[kind]
             continue
         upstream = {name: freeze(built[name]) for name in stage.upstream}
-        network = assemble(stage, TARGET, upstream, Backbones(download=False), 0).to(device)
+        network = assemble(stage, target, upstream, Backbones(download=False), 0).to(device)
         built[stage.name] = seen[kind] = network
         if any(parameter.requires_grad for parameter in network.parameters()):
             schedule = config.schedule(stage.name).model_copy(update={"epochs": WARM_EPOCHS + TIMED_EPOCHS})
@@ -224,9 +236,9 @@ def gradient_error(network, feed, schedule, team, case):
 
 
 def prediction_error(network, feed, team):
-    """The largest difference between a probability here and on the CPU."""
+    """The largest difference between a log-probability here and on the CPU."""
     sides = (network, team), (copy.deepcopy(network).cpu(), Team())
-    here, there = (np.exp(inference.predict(one, feed.read, feed.train[:3], its)) for one, its in sides)
+    here, there = (inference.predict(one, feed.read, feed.train[:3], its) for one, its in sides)
     return float(np.abs(here - there).max())
 
 

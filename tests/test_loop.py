@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +17,7 @@ from affectlab.training.batches import Feed, plan
 from affectlab.training.checkpoints import Checkpoint
 from affectlab.training.compiling import Compiled
 from affectlab.training.inference import predict
+from affectlab.training.layouts import lay_out
 from affectlab.training.loop import fit
 from affectlab.training.metrics import score
 from affectlab.training.network import Network, freeze, is_replayable, replayable
@@ -153,3 +155,15 @@ def test_a_function_that_cannot_be_compiled_runs_as_it_is(monkeypatch):
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=refuse))
     with pytest.warns(UserWarning, match="cannot be compiled"):
         assert Compiled(lambda x: 2 * x)(torch.tensor(3.0)) == 6
+
+
+def test_a_network_laid_out_for_a_gpu_computes_and_stores_the_same():
+    torch.manual_seed(0)
+    plain, clips = nn.Sequential(nn.Conv3d(3, 8, 3, bias=False), nn.BatchNorm3d(8)), torch.randn(2, 3, 5, 6, 7)
+    lay_out(ours := copy.deepcopy(plain))
+    results, weights = [], torch.randn(2, 8, 3, 4, 5)
+    for network in (ours, plain):
+        outputs = network(clips)
+        results.append([outputs, torch.autograd.grad(outputs, network[0].weight, weights), network.state_dict()])
+    assert results[0][0].is_contiguous(memory_format=torch.channels_last_3d)
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-3)

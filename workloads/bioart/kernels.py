@@ -46,7 +46,7 @@ class _Recurrence(torch.autograd.Function):
 
 def _launch(units: int) -> dict[str, int]:
     width = max(triton.next_power_of_2(units), 32)
-    return {"width": width, "stages": STAGES, "num_warps": width**2 // 1024}
+    return {"width": width, "stages": STAGES, "num_warps": max(width**2 // 2048, 1)}
 
 
 @triton.jit

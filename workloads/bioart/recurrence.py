@@ -46,7 +46,7 @@ def run_bigrus(grus: Sequence[nn.GRU], inputs: Sequence[Tensor]) -> Tensor:
 def run_one_by_one(grus: Sequence[nn.GRU], inputs: Sequence[Tensor]) -> Tensor:
     """The same through `nn.GRU`. Under autocast cuDNN would use fp16, in which unscaled gradients vanish."""
     with torch.autocast(inputs[0].device.type, enabled=False):
-        return torch.cat([gru(signal.float())[0] for gru, signal in zip(grus, inputs, strict=True)], dim=2)
+        return torch.cat([gru(signal)[0] for gru, signal in zip(grus, inputs, strict=True)], dim=2)
 
 
 class _Recurrence(torch.autograd.Function):

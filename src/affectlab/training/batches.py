@@ -19,6 +19,7 @@ Rows = NDArray[np.int64]
 Read = Callable[[Rows], Mapping[str, NDArray[Any]]]
 
 READERS = 4
+SMALL_BYTES = 1 << 19  # of a batch that takes less time to read than to hand over between threads
 
 
 @runtime_checkable
@@ -66,23 +67,36 @@ def plan(rows: Rows, batch_size: int, seed: int, epoch: int, team: Team) -> list
 
 
 def load(read: Read, each: Iterable[Rows], device: torch.device) -> Iterator[Batch]:
-    """The batches in order. For a GPU, several threads call `read` ahead, and copy on a stream of their own."""
+    """The batches in order. Large ones for a GPU are read ahead by several threads, and copied on another stream."""
     threads = READERS
     if isinstance(read, ReadsAhead):
         coming = read.in_order(each := list(each))
         read, threads = lambda rows: next(coming), 1
-    if device.type == "cpu":
-        yield from ({name: torch.from_numpy(array) for name, array in read(rows).items()} for rows in each)
-        return
+    waiting = iter(each)
+    for rows in waiting:
+        batch = {name: torch.from_numpy(array) for name, array in read(rows).items()}
+        if device.type == "cuda" and sum(tensor.nbytes for tensor in batch.values()) > SMALL_BYTES:
+            yield from _load_ahead(batch, read, waiting, device, threads)
+        else:
+            yield _moved(batch, device)
+
+
+def _moved(batch: Batch, device: torch.device) -> Batch:
+    return {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+
+
+def _load_ahead(
+    first: Batch, read: Read, waiting: Iterator[Rows], device: torch.device, threads: int
+) -> Iterator[Batch]:
     copies, work = _copy_stream(device), torch.cuda.current_stream(device)
 
     def fetch(rows: Rows) -> tuple[Batch, torch.cuda.Event]:
         pinned = {name: _pinned(array) for name, array in read(rows).items()}
-        return {name: tensor.to(device, non_blocking=True) for name, tensor in pinned.items()}, copies.record_event()
+        return _moved(pinned, device), copies.record_event()
 
-    waiting = iter(each)
     with ThreadPoolExecutor(threads, initializer=_enter, initargs=(copies,)) as readers:
         ahead = deque(readers.submit(fetch, rows) for rows in islice(waiting, READERS))
+        yield _moved(first, device)
         used: deque[torch.cuda.Event] = deque()
         while ahead:
             batch, copied = ahead.popleft().result()

@@ -11,7 +11,7 @@ from typing import Generic, ParamSpec
 import torch
 from torch import Tensor
 
-REPAID_AFTER_SECONDS = 600  # of training still to come
+REPAID_AFTER_SECONDS = 600  # of training still to come; compiling takes a minute and saves a quarter of each step
 
 P = ParamSpec("P")
 

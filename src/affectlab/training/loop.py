@@ -18,7 +18,7 @@ from affectlab.training.batches import Feed
 from affectlab.training.checkpoints import Checkpoint
 from affectlab.training.inference import predict
 from affectlab.training.metrics import Scores, score
-from affectlab.training.network import Network, copy_of, is_frozen, load_weights, weights
+from affectlab.training.network import Network, is_frozen, load_weights, weights
 from affectlab.training.standardising import fit_standardisers
 from affectlab.training.steps import Stepper
 from affectlab.training.team import Team
@@ -76,7 +76,7 @@ def fit(
 
         best = history[-1].best if history else number
         if not history or not val or _merit(val, monitor) > _merit(history[best - 1].val, monitor):
-            best, best_weights = number, copy_of(weights(network, frozen=False))
+            best, best_weights = number, {name: one.clone() for name, one in weights(network, frozen=False).items()}
         last = number == schedule.epochs or number - best >= (schedule.patience or math.inf)
         history.append(Epoch(number, train_loss, val, best, last, time.perf_counter() - started))
         if checkpoint and team.leads and not last and checkpoint.due():

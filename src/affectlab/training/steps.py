@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from affectlab.training.batches import Feed, Slice, load, plan
 from affectlab.training.compiling import REPAID_AFTER_SECONDS, Compiled, has_triton
+from affectlab.training.layouts import lay_out
 from affectlab.training.network import Batch, Network, is_replayable
 from affectlab.training.objective import Objective
 from affectlab.training.replay import Replayer
@@ -34,7 +35,7 @@ class Stepper:
         self.replayer = Replayer(self.parameters) if on_gpu and is_replayable(network) else None
         self.model: nn.Module = network
         if self.replayer:
-            _put_channels_last(network)
+            lay_out(network)
             team.follow_leader(parameter.detach() for parameter in self.parameters)
         elif team.size > 1:
             self.model = nn.parallel.DistributedDataParallel(
@@ -117,14 +118,6 @@ class Stepper:
 
 def _loss(model: nn.Module, batch: Batch, objective: Objective) -> Tensor:
     return objective.network.loss(model(batch), objective)
-
-
-def _put_channels_last(network: Network) -> None:
-    """The layout that tensor cores read. Activations follow their convolution's weights."""
-    for module in network.modules():
-        if isinstance(module, nn.Conv2d | nn.Conv3d):
-            layout = torch.channels_last if module.weight.ndim == 4 else torch.channels_last_3d
-            module.weight.data = module.weight.data.to(memory_format=layout)
 
 
 def _optimizer(parameters: list[nn.Parameter], schedule: Schedule) -> torch.optim.Optimizer:
