@@ -78,7 +78,8 @@ def _mapped(function: Callable[[Any], Any], parts: Sequence[Any], **options: Any
         def __call__(self, block: pa.Table) -> pa.Table:
             return _run(function, block)
 
-    dataset = _ray_data().from_arrow([pa.table({"part": [pickle.dumps(part)]}) for part in parts])
+    # `from_arrow` would run a task for each table, which needs a free CPU.
+    dataset = _ray_data().from_blocks([pa.table({"part": [pickle.dumps(part)]}) for part in parts])
     work = Worker if "num_gpus" in options else lambda block: _run(function, block)
     return dataset.map_batches(work, batch_size=1, batch_format="pyarrow", **options)
 
