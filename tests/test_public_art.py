@@ -129,8 +129,7 @@ def test_every_recipe_uses_each_of_its_inputs_and_explains_itself(name):
     for one in batch.keys() - {"seconds"}:
         assert not torch.equal(network.predict(batch | {one: batch[one].flip(0)})[:, :3], outputs[:, :3])
     explained = explanation.explain(network, {one: tensor[:1] for one, tensor in batch.items()}, config)
-    assert list(explained["modality_effects"]) == network.modalities
-    assert sum(explained.get("modality_weights", {"": 1}).values()) == pytest.approx(1)
+    assert sum(explained["modality_weights"].values()) == pytest.approx(float(config.model.fusion != "concat"))
     assert ("engagement_over_time" in explained) == bool(network.target.readouts)
 
 
@@ -227,7 +226,7 @@ def test_the_endpoint_takes_a_clip_and_a_skeleton_and_names_what_is_missing(visi
     assert (readouts["participation_index"]["calibrated"], readouts["participation_index"]["people"]) == (False, 1)
     curve = explained["engagement_over_time"]
     assert np.dot(curve["intensity"], curve["weights"]) == pytest.approx(recorded["engagement"], abs=1e-3)
-    assert min(explained["modality_effects"].values()) > 1
+    assert list(explained["modality_weights"]) == ["visual", "behavioural"]
     assert (lacking.status_code, "skeleton is missing" in lacking.json()["detail"]) == (422, True)
 
     affectlab.explain("visits", video=row["video"], skeleton=row["skeleton"], out=tmp_path / "one.png")

@@ -39,16 +39,22 @@ def _figure(title: str, explanations: Sequence[Mapping[str, Any]]) -> Figure:
 
 
 def _charts(figure: Figure | SubFigure, explanations: Sequence[Mapping[str, Any]]) -> None:
-    effect = "Fall in log-odds" if "probabilities" in explanations[0] else "Fall in the value"
-    labels = {"modality_weights": "Weight in the fusion", "modality_effects": f"{effect} without it"}
-    bars = [name for name in labels if name in explanations[0]]
+    weights = by_name([one["modality_weights"] for one in explanations])
     curves = [one["engagement_over_time"] for one in explanations if "engagement_over_time" in one]
-    widths = [1] * len(bars) + [1.8] * bool(curves)
-    panels = figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)[0]
-    for axes, name in zip(panels, bars, strict=False):
-        weight_bars(axes, by_name([one[name] for one in explanations]), labels[name])
+    bars, time = figure.subplots(1, 2, width_ratios=(1, 2))
+    if weights:
+        weight_bars(bars, weights, "Weight in the fusion")
+    else:
+        _absent(bars, "A concatenation has no weights")
     if curves:
-        _engagement(panels[-1], curves)
+        _engagement(time, curves)
+    else:
+        _absent(time, "This model has no engagement")
+
+
+def _absent(axes: Axes, reason: str) -> None:
+    axes.text(0.5, 0.5, reason, color="grey", ha="center")
+    axes.set_axis_off()
 
 
 def _engagement(axes: Axes, curves: Sequence[Mapping[str, Any]]) -> None:

@@ -16,7 +16,7 @@ from .augmentation import augmented
 from .behaviour import BehaviourModule, band
 from .config import Settings
 from .encoders import ContextEncoder, SkeletonEncoder, VisualEncoder, people_present
-from .fusion import Concatenation, CrossModalTransformer, Tokens, positions
+from .fusion import Concatenation, CrossModalTransformer, positions
 
 
 @replayable
@@ -35,22 +35,15 @@ class PublicArt(Network):
         self.head = nn.Sequential(nn.Dropout(model.dropout), nn.Linear(model.width, len(parts.target.names)))
 
     def forward(self, batch: Batch) -> Outputs:
-        return self.decide(*self.encode(batch), batch[SECONDS])
-
-    def encode(self, batch: Batch) -> tuple[Tokens, Tensor | None, Tensor | None]:
-        """Each modality's tokens; and from skeletons each person's, with whether they are there."""
         tokens, people, present = [], None, None
         if self.visual:
-            pictures = self.visual(batch)
-            tokens.append(sum(pictures[1:], pictures[0]) / len(pictures))
+            tokens.append(torch.stack(self.visual(batch)).mean(0))
         if self.behavioural:
             people, present = self.behavioural(batch)
             tokens.append((people * present[:, :, None, None]).sum(1))
         if self.contextual:
             tokens.append(self.contextual(batch))
-        return tokens, people, present
 
-    def decide(self, tokens: Tokens, people: Tensor | None, present: Tensor | None, seconds: Tensor) -> Outputs:
         outputs = {"embeddings": torch.stack([its.mean(1) for its in tokens], dim=1)}
         steps, timed = max(its.shape[1] for its in tokens), [its + positions(its, self.frames) for its in tokens]
         fused, weights = self.fusion(timed, steps) if self.fusion else (timed[0], None)
@@ -62,7 +55,7 @@ class PublicArt(Network):
         outputs |= self.behaviour(fused, people, present)
         (low, high), shares = self.readout_range, outputs["shares"]
         readouts = low + (high - low) * shares
-        readouts[:, 1] = shares[:, 1] * seconds
+        readouts[:, 1] = shares[:, 1] * batch[SECONDS]
         return outputs | {"scores": self.head(outputs["pooled"]), "readouts": readouts}
 
     def loss(self, outputs: Outputs, objective: Objective) -> Tensor:
