@@ -2,9 +2,9 @@
 
     python benchmarks/video_scale.py CLIPS
 
-CLIPS is a folder of videos, which are linked to as many times as needed. Each size is a process of its own: it starts Ray,
-decodes every clip to 32 frames of 224 pixels, and reads an epoch of batches as the loop does, with no model. Memory is the
-peak of the proportional set size of that process and all its children, Ray's object store included.
+CLIPS is a folder of videos, which are linked to as many times as needed. Each size is a process of its own: it
+starts Ray, decodes every clip to 32 frames of 224 pixels, and reads an epoch of batches as the loop does, with no
+model. Memory is the peak proportional set size of that process and all its children, Ray's object store included.
 """
 
 import argparse

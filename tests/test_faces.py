@@ -66,9 +66,16 @@ def test_seconds_are_counted_from_the_rows_start_at_any_frame_rate(tmp_path, fps
     assert dict(zip(clips.windows, map(looks_like, clips.samples), strict=True)) == expected
 
 
+def test_a_folder_of_numbered_frames_is_a_video(tmp_path):
+    for number, frame in enumerate([SMILE] * 4 + [GREY] * 4 + [FROWN] * 4, 1):
+        Image.fromarray(frame).save(tmp_path / f"frame{number}.png")
+    clips = FaceDecoder(64, 1, frame_rate=4, **PLAIN)(source(tmp_path))
+    assert (clips.windows, [looks_like(face) for face in clips.samples]) == ((0, 2), ["smile", "frown"])
+
+
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_phone_video_is_turned_upright(tmp_path, degrees):
-    stored = filmed(tmp_path / "stored.mp4", [np.ascontiguousarray(np.rot90(SMILE, -degrees // 90))] * 2)
+    stored = filmed(tmp_path / "stored.mp4", [np.ascontiguousarray(np.rot90(SMILE, -degrees // 90))])
     with av.open(stored) as original, av.open(tmp_path / "phone.mp4", "w") as phone:
         stream = phone.add_stream_from_template(original.streams.video[0])
         stream.set_display_rotation(degrees)

@@ -29,7 +29,9 @@ def inputs(config: NeuroVisionConfig) -> dict[str, "Decoder"]:
     decoders: dict[str, Decoder] = {}
     if face:
         window, detect = data.window if face == "video" else None, data.face_detector == "haar"
-        decoders[face] = FaceDecoder(data.image_size, window, detect, data.wiener, data.clahe, data.baseline)
+        decoders[face] = FaceDecoder(
+            data.image_size, window, detect, data.wiener, data.clahe, data.baseline, data.frame_rate
+        )
     for name in signals:
         # A trial's own mean is left in, or a second's value would depend on where its trial was cut.
         options: dict[str, Any] = vars(signal_decoder(name, data, rate=None)) | {"centred": False}

@@ -14,8 +14,7 @@ from affectlab.datasets.events import matching_events, trial_sources
 from affectlab.datasets.recordings import Recording, Skipped, Source
 from affectlab.engine.decoding import decode_recording
 from affectlab.errors import InputError, some
-from affectlab.media import SIGNALS, STILL, Span, Upload, span_of
-from affectlab.media.signals.decoder import MAX_UPLOAD_HOURS
+from affectlab.media import MAX_UPLOAD_HOURS, SIGNALS, STILL, Span, Upload, span_of
 from affectlab.storage import Location
 from affectlab.tracking.bundle import Bundle
 

@@ -17,6 +17,7 @@ INPUTS = ("image", "video", "depth", "skeleton", "audio", "midi", "eeg", "gsr", 
 STILL = ("image", "context")  # no time axis to cut into windows
 SIGNALS = ("eeg", "gsr", "ppg")
 SHARED = ("context",)  # many recordings have the same, so that makes them no copies
+MAX_HOURS, MAX_UPLOAD_HOURS = 24, 1
 
 
 def column_of(name: str) -> str:
@@ -91,6 +92,10 @@ class Upload:
 
     def identity(self) -> None:
         return None
+
+
+def most_hours(media: Media) -> int:
+    return MAX_UPLOAD_HOURS if isinstance(media, Upload) else MAX_HOURS
 
 
 @dataclass(frozen=True, eq=False)

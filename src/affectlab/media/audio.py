@@ -132,7 +132,8 @@ def _read(media: Media, rate: int, silence_if_absent: bool) -> Sound:
 
 def _clock(media: Media) -> tuple[float, float]:
     """When a file of sound alone begins, in the container's seconds, and how long its packets last."""
-    from affectlab.media.video.container import check_length, notes_on, opened, packets_of
+    from affectlab.media.remembering import notes_on
+    from affectlab.media.video.container import check_length, opened, packets_of
 
     notes = notes_on(media)
     if "clock" not in notes:

@@ -1,8 +1,9 @@
-"""One face for each window of a video, or the face in a photograph."""
+"""One face for each window of a video or a folder of its frames, or the face in a photograph."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 
 from affectlab.errors import UnreadableError
 from affectlab.hashing import digest, digest_bytes
-from affectlab.media import Clips, Framewise, Media
-from affectlab.media.isolation import isolated
+from affectlab.media import Clips, Framewise, Media, Span, image
+from affectlab.media.isolation import isolated, progress
 from affectlab.media.sampling import sample
+from affectlab.media.tables import natural_order
+from affectlab.storage import hidden
 
 LONGEST_SIDE = 1280  # of the frame that a face is cut from
 GREY, FACELESS = "grey", "without a face"
@@ -26,6 +29,7 @@ class FaceDecoder(Framewise):
     wiener: float = 5.0  # the variance of the noise
     clahe: float = 2.0  # the clip limit
     baseline: float = 0.0  # seconds that a recording with no start begins with, as its signals do
+    frame_rate: float = 30.0  # of a folder of frames
     personal: ClassVar[bool] = True
 
     def __call__(self, media: Media) -> Clips:
@@ -35,19 +39,36 @@ class FaceDecoder(Framewise):
     def _from_video(self, media: Media) -> Clips:
         from affectlab.media.video.frames import frames, probe
 
-        video = probe(media)
         span = replace(media.span, start=self.baseline) if media.span.start is None else media.span
+        if (folder := media.on_disk()) and folder.is_dir():
+            return self._from_folder(folder, span)
+        video = probe(media)
         sampling, scale = sample(span, video.seconds, self.window, 1), LONGEST_SIDE / max(video.width, video.height)
         width, height = (max(round(side * min(scale, 1)), 1) for side in (video.width, video.height))
         clips = self._faces(frames(media, sampling.times.ravel().tolist(), (width, height)), sampling.windows)
         return replace(clips, extent=sampling.extent)
 
-    def _from_photograph(self, media: Media) -> Clips:
-        from affectlab.media.image import MAX_BYTES, open_picture
+    def _from_folder(self, folder: Path, span: Span) -> Clips:
+        names = [
+            file.name for file in folder.iterdir() if file.suffix.lower() in image.SUFFIXES and not hidden(file.name)
+        ]
+        if not names:
+            raise UnreadableError("it is a folder with no pictures. Name a video, or a folder of its frames")
+        names.sort(key=natural_order)
+        sampling = sample(span, len(names) / self.frame_rate, self.window, 1)
 
-        picture = open_picture(media.read(MAX_BYTES), LONGEST_SIDE // 2)
-        picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-        return replace(self._faces([np.asarray(picture)], [0]), windows=())
+        def frame(time: float) -> NDArray[Any]:
+            progress()
+            name = names[int(time * self.frame_rate + 1e-6)]
+            try:
+                return _picture((folder / name).read_bytes())
+            except (UnreadableError, OSError) as error:
+                raise UnreadableError(f"its frame {name} cannot be used: {error}") from error
+
+        return replace(self._faces(map(frame, sampling.times.flat), sampling.windows), extent=sampling.extent)
+
+    def _from_photograph(self, media: Media) -> Clips:
+        return replace(self._faces([_picture(media.read(image.MAX_BYTES))], [0]), windows=())
 
     def _faces(self, frames: Iterable[NDArray[Any]], windows: Iterable[int]) -> Clips:
         from affectlab.media.faces import detection, enhancement
@@ -72,3 +93,9 @@ class FaceDecoder(Framewise):
                 "height or more; for pictures that are already crops, set data.face_detector=none"
             )
         return Clips(np.stack(list(faces.values())), digest(hashes), tuple(faces), dropped=dict(dropped))
+
+
+def _picture(content: bytes) -> NDArray[Any]:
+    picture = image.open_picture(content, LONGEST_SIDE // 2)
+    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return np.asarray(picture)

@@ -13,13 +13,11 @@ from numpy.typing import NDArray
 from affectlab.errors import UnreadableError, some
 from affectlab.hashing import digest_bytes
 from affectlab.imports import load
-from affectlab.media import Clips, Media, Span
+from affectlab.media import Clips, Media, Span, most_hours
 from affectlab.media.signals.channels import pick
 from affectlab.media.signals.files import open_signal, reading
 from affectlab.media.signals.signal import Signal
 
-MAX_HOURS = 24
-MAX_UPLOAD_HOURS = 1
 SLACK = 1e-6  # seconds, against rounding
 FILTER_ORDER = 2
 LARGEST = 1e15  # no sensor gives more, so it is as good as NaN
@@ -47,7 +45,7 @@ class SignalDecoder:
         signal = open_signal(media)
         sfreq = self.sfreq_of(signal)
         start, end = self.bounds(signal, media.span)
-        hours = MAX_HOURS if media.identity() else MAX_UPLOAD_HOURS
+        hours = most_hours(media)
         if sum(part.stop - part.first for part in signal.stretches) / sfreq > hours * 3600 < end - start:
             raise UnreadableError(f"it is longer than {hours} h. Cut it into parts")
         pieces = list(self._pieces(signal, sfreq, start - self.baseline, end))

@@ -1,11 +1,12 @@
 """Opening a signal file of any format."""
 
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from affectlab.errors import AffectLabError, UnreadableError
-from affectlab.media import Media, Upload
+from affectlab.media import Media
+from affectlab.media.remembering import remembered
 from affectlab.media.signals.signal import Signal
 
 MAX_BYTES = 2 << 30  # of what is read whole; MNE reads larger files a part at a time
@@ -13,21 +14,12 @@ TABLES = ("", ".csv", ".tsv", ".txt", ".npy", ".mat")
 # The formats that are whole in one file, by their first bytes. Only these can be uploaded.
 MAGIC = {b"0       ": "edf", b"\xffBIOSEMI": "bdf", b"\0\0\0\x64": "fif", b"\x93NUMPY": "npy", b"MATLAB": "mat"}
 
-_opened: dict[Hashable, Signal] = {}
-
 
 def open_signal(media: Media) -> Signal:
-    """The last few files are remembered, as a continuous recording is opened for each of its trials."""
-    identity, opened = media.identity(), media.opened if isinstance(media, Upload) else _opened
-    if signal := opened.get(identity):
-        return signal
     with reading():
-        signal = _open(media)
+        signal = remembered(_open, media)
     if not signal.channels or not signal.stretches:
         raise UnreadableError("it holds no samples")
-    for oldest in list(opened)[:-2]:
-        opened.pop(oldest, None)
-    opened[identity] = signal
     return signal
 
 

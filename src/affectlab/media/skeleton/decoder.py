@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from affectlab.errors import UnreadableError
 from affectlab.hashing import digest_bytes
-from affectlab.media import Clips, Media
+from affectlab.media import Clips, Media, most_hours
 from affectlab.media.arrays import NPY, open_array
 from affectlab.media.remembering import remembered
 from affectlab.media.sampling import sample
@@ -20,7 +20,6 @@ from affectlab.media.skeleton.kinect import read_skeleton
 from affectlab.media.skeleton.tracks import Tracks
 
 MAX_BYTES, MAX_UPLOAD_BYTES = 1 << 30, 64 << 20
-MAX_HOURS, MAX_UPLOAD_HOURS = 24, 1
 MAX_SAMPLE_BYTES = 1 << 30
 PEOPLE = 2
 REACH = 2  # frames to either side, which makes five taps
@@ -44,7 +43,7 @@ class SkeletonDecoder:
         tracks = remembered(_open, media, self.rate)
         if tracks.joints != self.joints:
             raise UnreadableError(f"it has {tracks.joints} joints, not {self.joints}. Use one tracker for every file")
-        if tracks.edges[-1] > (hours := MAX_HOURS if media.identity() else MAX_UPLOAD_HOURS) * 3600:
+        if tracks.edges[-1] > (hours := most_hours(media)) * 3600:
             raise UnreadableError(f"it is longer than {hours} h. Cut it into parts, or check its time column")
         sampling = sample(media.span, float(tracks.edges[-1]), self.window, self.frames)
         if len(sampling.windows) * self.frames * PEOPLE * self.joints * 3 * 4 > MAX_SAMPLE_BYTES:

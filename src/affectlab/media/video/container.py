@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any, BinaryIO
 
 import av
@@ -13,9 +12,9 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition, Stream
 
 from affectlab.errors import UnreadableError
-from affectlab.media import Media, Upload
+from affectlab.media import Media, most_hours
 from affectlab.media.isolation import progress
-from affectlab.media.signals.decoder import MAX_HOURS, MAX_UPLOAD_HOURS
+from affectlab.media.remembering import notes_on
 
 MAX_BYTES = 2 << 30  # of a file that is not on this machine's disk, and so is read whole
 MAX_PIXELS = 36_000_000  # 8K
@@ -61,22 +60,9 @@ def packets_of(stream: Stream) -> Iterator[av.Packet[Any]]:
 
 
 def check_length(media: Media, seconds: float, packets: int) -> None:
-    hours = MAX_UPLOAD_HOURS if isinstance(media, Upload) else MAX_HOURS
+    hours = most_hours(media)
     if max(seconds, packets / MAX_PACKETS_A_SECOND) > hours * 3600:
         raise UnreadableError(f"it is longer than {hours} h. Cut it into parts")
-
-
-def notes_on(media: Media) -> dict[Hashable, Any]:
-    """A place for what is known of a file. The last few are remembered, as a long one is opened for each trial."""
-    if isinstance(media, Upload):
-        return media.opened
-    identity = media.identity()
-    return {} if identity is None else _notes(identity)
-
-
-@lru_cache(maxsize=2)
-def _notes(identity: Hashable) -> dict[Hashable, Any]:
-    return {}
 
 
 def _file(media: Media) -> BinaryIO:

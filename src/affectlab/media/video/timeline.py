@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from affectlab.errors import UnreadableError
 from affectlab.media import Media
-from affectlab.media.video.container import MAX_PIXELS, check_length, notes_on, opened, packets_of, picture_of
+from affectlab.media.remembering import notes_on
+from affectlab.media.video.container import MAX_PIXELS, check_length, opened, packets_of, picture_of
 
 SLACK = 1e-6  # seconds, against rounding
 DECODING_TIMES_ONLY = ("avi", "asf")  # FFmpeg makes their display times up
