@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from affectlab.datasets.recordings import Source
 from affectlab.errors import UnreadableError
-from affectlab.media import Span, Upload, audio
+from affectlab.media import Upload, audio
 from affectlab.media.audio import FLOOR, LogMelDecoder, read_sound
 from affectlab.media.video.decoder import VideoDecoder
 from affectlab.media.video.writing import write_video
-from affectlab.storage import Location
+from sounds import source, write_sound
 
 CODECS = {
     "a.wav": "pcm_s16le",
@@ -30,23 +29,6 @@ BLACK = np.zeros((16, 16, 3), np.uint8)
 def chirp(rate, seconds=3):
     """No two moments sound alike, so it matches itself at one place only."""
     return 0.5 * signal.chirp(np.arange(round(rate * seconds)) / rate, 200, seconds, 3000)
-
-
-def write_sound(file, channels, rate, codec="pcm_s16le"):
-    channels = np.atleast_2d(channels).astype(np.float32)
-    layout = {1: "mono", 2: "stereo"}[len(channels)]
-    with av.open(str(file), "w") as output:
-        stream, frame = (
-            output.add_stream(codec, rate, layout=layout),
-            av.AudioFrame.from_ndarray(channels, "fltp", layout),
-        )
-        frame.rate, frame.pts = rate, 0
-        output.mux([*stream.encode(frame), *stream.encode()])
-    return file
-
-
-def source(file, **span):
-    return Source(Location.of(file), span=Span(**span))
 
 
 def lag(found, expected):

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from affectlab.commands.demo import demo
     from affectlab.commands.evaluate import evaluate
     from affectlab.commands.explain import explain
+    from affectlab.commands.guqin import guqin
     from affectlab.commands.inspect import inspect
+    from affectlab.commands.match import match
     from affectlab.commands.predict import predict
     from affectlab.commands.promote import promote
     from affectlab.commands.runs import runs
@@ -34,7 +36,9 @@ __all__ = [
     "demo",
     "evaluate",
     "explain",
+    "guqin",
     "inspect",
+    "match",
     "predict",
     "promote",
     "runs",

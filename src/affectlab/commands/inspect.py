@@ -24,12 +24,21 @@ from affectlab.engine.spreading import CHUNK, chunks
 from affectlab.errors import InputError, UnreadableError, some
 from affectlab.media import SIGNALS, Decoder
 from affectlab.media.image import ImageDecoder
+from affectlab.media.midi.decoder import NoteDecoder
 from affectlab.media.signals.files import open_signal, reading
+from affectlab.media.speech import WaveformDecoder
 from affectlab.progress import bar
 from affectlab.storage import Location, stream_infos
 
 IMAGE_SIZE, RATE = 16, 8  # neither decides whether a file can be read
-MOST_OPENED = {"video": 500, "depth": 500, "skeleton": 5_000, "": 60_000}  # recordings, by their slowest input
+MOST_OPENED = {
+    "video": 500,
+    "depth": 500,
+    "skeleton": 5_000,
+    "audio": 5_000,
+    "midi": 5_000,
+    "": 60_000,
+}  # recordings, by their slowest input
 
 Outcome = Decoded | Skipped
 
@@ -54,7 +63,7 @@ def inspect(path: str | os.PathLike[str], *overrides: keys.Overrides) -> dict[st
     has_labels = "label" in dataset.columns or any(one.trace_file for one in dataset.recordings)
     labelled = label(dataset, whole.data) if has_labels or whole.data.target != ("label",) else None
     dataset = labelled.dataset if labelled else dataset
-    readable = ("image", *SIGNALS, *SCENE_INPUTS)
+    readable = ("image", *SIGNALS, *SCENE_INPUTS, "audio", "midi")
     found = settings_from(dataset, whole.data, readable)
     config = keys.updated(whole, found).data
     if not config.inputs:
@@ -78,6 +87,10 @@ def inspect(path: str | os.PathLike[str], *overrides: keys.Overrides) -> dict[st
 def _decoder(name: str, config: DataConfig) -> Decoder:
     if name in SCENE_INPUTS:
         return input_decoder(name, config.model_copy(update={"image_size": IMAGE_SIZE}))
+    if name == "audio":
+        return WaveformDecoder(seconds=0.01, window=config.window)
+    if name == "midi":
+        return NoteDecoder(segments=1, window=config.window)
     return signal_decoder(name, config, RATE) if name in SIGNALS else ImageDecoder(IMAGE_SIZE)
 
 

@@ -1,4 +1,4 @@
-"""Images or videos in one folder for each class, with or without train, val and test folders above those."""
+"""Files of one kind in one folder for each class, with or without train, val and test folders above those."""
 
 from collections import Counter
 from posixpath import splitext
@@ -6,10 +6,12 @@ from posixpath import splitext
 from affectlab.config.schema import DataConfig
 from affectlab.datasets.recordings import SPLIT_NAMES, Dataset, Recording, Skipped, Source
 from affectlab.errors import InputError, some
-from affectlab.media import image, video
+from affectlab.media import audio, image, midi, video
 from affectlab.storage import Location, hidden
 
-KINDS = dict.fromkeys(image.SUFFIXES, "image") | dict.fromkeys(video.SUFFIXES, "video")
+MODULES = {"image": image, "video": video, "audio": audio, "midi": midi}
+KINDS = {suffix: kind for kind, module in MODULES.items() for suffix in module.SUFFIXES}
+NOUNS = {"audio": "audio file", "midi": "MIDI file"}
 NOT_MEDIA = ("", ".txt", ".md", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".yaml", ".db", ".ini")
 
 Parts = tuple[str, ...]
@@ -32,19 +34,21 @@ def read(root: Location, config: DataConfig) -> Dataset:
     counts = Counter(KINDS[suffix] for suffix in suffixes.values() if suffix in KINDS)
     if not counts:
         raise InputError(
-            f"{root} holds no manifest.csv, no images or videos and no benchmark that `affectlab list` names.{hint}"
+            f"{root} holds no manifest.csv, no images or videos, no sound or MIDI files, and no benchmark that "
+            f"`affectlab list` names.{hint}"
         )
-    # Videos win a tie, as each may have a thumbnail.
-    kind = max(counts, key=lambda kind: (kind in config.inputs, counts[kind], kind == "video"))
+    # Images lose a tie, as each video or song may have a thumbnail.
+    kind = max(counts, key=lambda kind: (kind in config.inputs, counts[kind], kind == "video", kind != "image"))
     files = [parts for parts, suffix in suffixes.items() if KINDS.get(suffix) == kind]
 
     depth = _wrappers(files)
     has_splits = _has_splits([parts[depth:] for parts in files])
-    mixed = f"only the {kind}s in these folders are read. data.inputs chooses"
+    noun = NOUNS.get(kind, kind)
+    mixed = f"only the {noun}s in these folders are read. data.inputs chooses"
     excluded = [
         Skipped(
             str(root / "/".join(parts)),
-            mixed if suffix in KINDS else f"{suffix} is not a type of {kind} that can be read",
+            mixed if suffix in KINDS else f"{suffix} is not a type of {noun} that can be read",
         )
         for parts, suffix in suffixes.items()
         if KINDS.get(suffix) != kind and suffix not in NOT_MEDIA and len(parts) > 1

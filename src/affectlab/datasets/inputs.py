@@ -32,6 +32,8 @@ def settings_from(dataset: Dataset, config: DataConfig, usable: Sequence[str]) -
     if unusable := [name for name in config.inputs if name not in usable]:
         raise InputError(f"data.inputs names {some(unusable)}, but this model reads {some(usable)}. Remove it.")
     inputs = [name for name in usable if name in (config.inputs or dataset.inputs)]
+    if {"audio", "video"} <= set(inputs) and not config.inputs and _own_tracks(dataset):
+        inputs.remove("audio")  # so that the model takes one file
     settings: dict[str, Any] = {"data.inputs": inputs} | scene_settings(dataset, config, inputs)
     if any(one.trace for one in dataset.recordings):
         config = config.model_copy(update={"window": config.window or traces.WINDOW})
@@ -43,6 +45,10 @@ def settings_from(dataset: Dataset, config: DataConfig, usable: Sequence[str]) -
             settings["data.channels"] = config.channels or channels
         settings["data.window"] = config.window or min(math.floor(seconds + 0.01) or seconds, LONGEST_WINDOW)
     return settings
+
+
+def _own_tracks(dataset: Dataset) -> bool:
+    return all(one.sources.get("audio") == one.sources.get("video") for one in dataset.recordings)
 
 
 def _probe(dataset: Dataset, decoders: Mapping[str, SignalDecoder]) -> tuple[list[str], float]:

@@ -16,7 +16,12 @@ from affectlab.hashing import derive_seed, digest
 from affectlab.storage import Location, hidden
 
 MAX_FOLDERS_SEARCHED = 24  # for a benchmark that was unpacked into a folder of its own
-SCATTERED = ("ntu",)  # these have no folder of their own, and search below the path themselves
+SCATTERED = (
+    "ntu",
+    "savee",
+    "rml",
+    "ravdess",
+)  # these have no folder of their own, and search below the path themselves
 
 
 def read_dataset(config: DataConfig, key: str = "data.path") -> Dataset:
@@ -33,6 +38,8 @@ def index_dataset(config: DataConfig, key: str = "data.path") -> Dataset:
         raise InputError(f"{key} is not set. Add {key}=FOLDER; `affectlab synth` writes a dataset to try.")
     corpora = [_read_corpus(path, config, key) for path in config.path]
     held_out = [_read_corpus(path, config, "data.test_path") for path in config.test_path]
+    if "audio" in config.inputs or any("audio" in corpus.inputs for corpus in corpora + held_out):
+        corpora, held_out = list(map(_with_tracks, corpora)), list(map(_with_tracks, held_out))
     if len(corpora) > 1 and not all(any(one.split for one in corpus.recordings) for corpus in corpora):
         corpora = [_with_splits(corpus, {}, otherwise="") for corpus in corpora]
     if held_out:
@@ -105,12 +112,27 @@ def _locate(path: Location, wanted: str | None) -> tuple[str, Location]:
             raise InputError(f"{path} holds several datasets: {each}. Point at one of them, or set data.format.")
         if matches:
             return matches[0]
-    kind = f"a dataset in the {wanted} format" if wanted else "a manifest, an image, a video or a known benchmark"
+    kind = (
+        f"a dataset in the {wanted} format"
+        if wanted
+        else "a manifest, an image, a video, a sound, a MIDI file or a known benchmark"
+    )
     raise InputError(f"{path} is not {kind}. `affectlab list` shows the formats.")
 
 
 def _reader(name: str) -> ModuleType:
     return import_module(f"affectlab.datasets.{name}")
+
+
+def _with_tracks(corpus: Dataset) -> Dataset:
+    """A corpus with videos and no audio files is heard through the videos' own tracks."""
+    if "audio" in corpus.inputs or "video" not in corpus.inputs:
+        return corpus
+    heard = [
+        replace(one, sources={**one.sources, "audio": one.sources["video"]}) if "video" in one.sources else one
+        for one in corpus.recordings
+    ]
+    return replace(corpus, recordings=heard)
 
 
 def _with_splits(corpus: Dataset, splits: dict[str, str], otherwise: str) -> Dataset:

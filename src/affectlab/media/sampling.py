@@ -35,6 +35,11 @@ def bounds(span: Span, seconds: float) -> tuple[float, float]:
     return start, end
 
 
+def opening(span: Span, seconds: float, first_seconds: float | None) -> float:
+    """Where a file of this length is to end, for no more than the first seconds of the span to be in it."""
+    return seconds if first_seconds is None else min(seconds, bounds(span, seconds)[0] + first_seconds)
+
+
 def sample(span: Span, seconds: float, window: float | None, frames: int) -> Sampling:
     """Whole windows, numbered from the span's start. With no `window`, all that the file holds of the span is one."""
     origin, (start, end) = span.offset + (span.start or 0), bounds(span, seconds)

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from affectlab.errors import UnreadableError
+from affectlab.hashing import digest
 from affectlab.media import Clips, Media, acoustics, prosody
 from affectlab.media.acoustics import Floats
 from affectlab.media.audio import RATE, STEP, WINDOW, Sound, sound_of
-from affectlab.media.sampling import sample
+from affectlab.media.midi.notes import read_notes
+from affectlab.media.midi.synthesis import render
+from affectlab.media.sampling import bounds, opening, sample
 
 MFCC_STATISTICS = acoustics.MFCCS * len(prosody.STATISTICS)
 EDGE = 40.0  # dB below the loudest frame; what is quieter at either end is the silence around a take
@@ -19,6 +22,8 @@ EXCERPTS = 3
 @dataclass(frozen=True, kw_only=True)
 class _Listening:
     window: float | None = None  # seconds; without one, the span is one sample
+    first_seconds: float | None = None  # of the span, where the rest is not to be heard
+    midi: bool = False  # the file holds notes, which are played first
     personal: bool = field(default=True, repr=False)
 
     def _clips(self, media: Media, describe: Callable[[Floats], Floats]) -> Clips:
@@ -28,13 +33,18 @@ class _Listening:
                 f"it is {1000 * len(sound.values) / RATE:.3g} ms long, too short for one frame of "
                 f"{1000 * WINDOW // RATE} ms. Give a longer clip"
             )
-        sampling = sample(media.span, sound.seconds, self.window, 1)
+        sampling = sample(media.span, opening(media.span, sound.seconds, self.first_seconds), self.window, 1)
         edges = np.round((sampling.edges - sound.start) * RATE).astype(int)
         samples = np.stack([describe(trimmed(sound.values[first:last])) for first, last in edges])
         return Clips(samples, sound.content, sampling.windows, sampling.extent)
 
     def _sound(self, media: Media) -> Sound:
-        return sound_of(media)
+        if not self.midi:
+            return sound_of(media)
+        notes = read_notes(media)
+        start, end = bounds(media.span, notes.seconds)
+        values = render(notes, start, opening(media.span, end, self.first_seconds))
+        return Sound(values, start, notes.seconds, digest(notes.content, float(start), float(end)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,8 +33,14 @@ class Objective:
         labels, shares = self._tensor("labels"), self._tensor("weighted shares")
         if self.network.target.classifies:
             return (F.cross_entropy(scores.float(), labels, reduction="none") * shares).sum()
-        standard = (labels - self.network.label_mean) / self.network.label_scale
-        return ((scores.float() - standard.float()).square().mean(1) * shares).sum()
+        return ((scores.float() - self.targets()).square().mean(1) * shares).sum()
+
+    def targets(self) -> Tensor:
+        """(batch, outputs): each row's class as a one-hot vector, or its numbers in standard units."""
+        labels, network = self._tensor("labels"), self.network
+        if network.target.classifies:
+            return (labels[:, None] == torch.arange(len(network.target.names), device=labels.device)).float()
+        return ((labels - network.label_mean) / network.label_scale).float()
 
     def readouts(self, values: Tensor) -> Tensor:
         """The squared errors of those that have labels, in units of each one's range, summed over the readouts."""

@@ -1,0 +1,25 @@
+"""The file that a command's `--out` names for a figure."""
+
+import io
+import os
+from typing import Any
+
+from affectlab.errors import InputError
+from affectlab.storage import Location
+
+FORMATS = (".png", ".pdf", ".svg")
+
+
+def figure_file(out: str | os.PathLike[str] | None) -> Location | None:
+    file = Location.of(out) if out is not None else None
+    if file and file.suffix not in FORMATS:
+        raise InputError(f"--out takes a figure, and must end in {', '.join(FORMATS)}.")
+    return file
+
+
+def write_figure(figure: Any, file: Location) -> None:
+    figure.savefig(content := io.BytesIO(), format=file.suffix[1:], dpi=150)
+    try:
+        file.write(content.getvalue())
+    except OSError as error:
+        raise InputError(f"{file} cannot be written: {error}. Name another with --out.") from error

@@ -1,0 +1,1 @@
+"""Audio-visual association: speech, music, MIDI and video in one emotion space."""

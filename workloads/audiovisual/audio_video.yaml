@@ -1,0 +1,4 @@
+description: "Table 3: picture and sound, refusing data that lacks one"
+extends: audiovisual/paper
+model:
+  sides: both

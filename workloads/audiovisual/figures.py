@@ -1,0 +1,68 @@
+"""Explanations as pictures, and the paper's Fig. 3."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from affectlab.explaining.drawing import BLUE, ORANGE, overlay, titled
+from affectlab.explaining.summaries import by_name
+
+from .lengths import by_length, plot_lengths
+from .workload import PICTURES
+
+MOST_FRAMES = 4
+
+
+def draw(explained: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], title: str) -> Figure:
+    """`arrays` is the window that was explained."""
+    frames = next((arrays[name].reshape(-1, *arrays[name].shape[-3:]) for name in PICTURES if name in arrays), ())
+    shown, effects = range(0, len(frames), -(-len(frames) // MOST_FRAMES) or 1), explained.get("feature_effects")
+    figure = titled(title, 10, 6.2 if shown else 3.8)
+    rows = figure.subfigures(1 + bool(shown), squeeze=False)[:, 0]
+    for axes, at in zip(rows[0].subplots(1, len(shown), squeeze=False)[0] if shown else (), shown, strict=True):
+        overlay(axes, frames[at], explained["frame_saliency"][at], f"Attention, frame {at + 1} of {len(frames)}")
+    panels = rows[-1].subplots(1, 1 + bool(effects), squeeze=False)[0]
+    _profiles(panels[0], explained["profiles"])
+    if effects:
+        _effects(panels[1], effects)
+    return figure
+
+
+def draw_summary(explanations: Sequence[Mapping[str, Any]], title: str) -> Figure:
+    """It shows no one's face."""
+    lengths = by_length(explanations)
+    maps = [one["saliency"] for one in explanations if "saliency" in one]
+    effects = by_name([one.get("feature_effects", {}) for one in explanations])
+    count = max(bool(lengths) + bool(maps) + bool(effects), 1)
+    figure = titled(title, max(4.6 * count, 7), 4)
+    panels = iter(figure.subplots(1, count, squeeze=False)[0])
+    if lengths:
+        plot_lengths(next(panels), lengths)
+    if maps:
+        overlay(next(panels), None, np.mean(maps, 0), "Mean attention over the frame")
+    if effects:
+        _effects(next(panels), {name: float(np.mean(its)) for name, its in effects.items()})
+    for axes in panels:
+        sounds = by_name([one["profiles"]["sound"] for one in explanations])
+        _profiles(axes, {"sound": {name: float(np.mean(its)) for name, its in sounds.items()}})
+    return figure
+
+
+def _profiles(axes: Axes, profiles: Mapping[str, Mapping[str, float]]) -> None:
+    width = 0.8 / len(profiles)
+    for at, (side, profile) in enumerate(profiles.items()):
+        places = np.arange(len(profile)) - 0.4 + (at + 0.5) * width
+        axes.bar(places, list(profile.values()), width, label=side, color=BLUE if side == "picture" else ORANGE)
+        axes.set_xticks(range(len(profile)), list(profile), rotation=40, ha="right", parse_math=False)
+    axes.set_ylabel("Emotion profile")
+    axes.legend()
+
+
+def _effects(axes: Axes, effects: Mapping[str, float]) -> None:
+    axes.bar(list(effects), list(effects.values()), color=ORANGE)
+    axes.axhline(0, color="grey", linewidth=0.8)
+    axes.set_ylabel("Fall in the answer without the features")

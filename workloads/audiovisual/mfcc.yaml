@@ -1,0 +1,4 @@
+description: "Table 2: MFCCs alone"
+extends: audiovisual/audio
+model:
+  features: mfcc
