@@ -157,13 +157,18 @@ def test_a_function_that_cannot_be_compiled_runs_as_it_is(monkeypatch):
         assert Compiled(lambda x: 2 * x)(torch.tensor(3.0)) == 6
 
 
-def test_a_network_laid_out_for_a_gpu_computes_and_stores_the_same():
+@pytest.mark.parametrize(("mixed", "within"), [(False, 1e-4), (True, 0.02)])
+def test_a_network_laid_out_for_a_gpu_computes_and_stores_the_same(mixed, within):
     torch.manual_seed(0)
-    plain, clips = nn.Sequential(nn.Conv3d(3, 8, 3, bias=False), nn.BatchNorm3d(8)), torch.randn(2, 3, 5, 6, 7)
+    plain, clips = (
+        nn.Sequential(nn.Conv3d(3, 8, 3, bias=False), nn.BatchNorm3d(8), nn.ReLU(inplace=True)),
+        torch.randn(2, 3, 5, 6, 7),
+    )
     lay_out(ours := copy.deepcopy(plain))
     results, weights = [], torch.randn(2, 8, 3, 4, 5)
     for network in (ours, plain):
-        outputs = network(clips)
+        with torch.autocast("cpu", enabled=mixed):
+            outputs = network(clips)
         results.append([outputs, torch.autograd.grad(outputs, network[0].weight, weights), network.state_dict()])
     assert results[0][0].is_contiguous(memory_format=torch.channels_last_3d)
-    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-3)
+    torch.testing.assert_close(*results, rtol=within, atol=10 * within)

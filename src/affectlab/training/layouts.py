@@ -1,7 +1,38 @@
 """Laying a network out for a GPU's fast kernels. Its weights and what it computes stay the same."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from affectlab.training.network import is_frozen
+
+TENSOR_CORE_CHANNELS = 8
+
+
+class _PaddedConv3d(nn.Conv3d):
+    """In half precision, cuDNN keeps a convolution over RGB clips off the tensor cores. Channels of zeros put it on."""
+
+    def forward(self, clips: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled(kind := clips.device.type):
+            return super().forward(clips)
+        missing, half = -self.in_channels % TENSOR_CORE_CHANNELS, torch.get_autocast_dtype(kind)
+        clips, weight = (
+            F.pad(one.to(half).movedim(-4, -1), (0, missing)).movedim(-1, -4) for one in (clips, self.weight)
+        )
+        convolved: Tensor = self._conv_forward(clips, weight, self.bias)
+        return convolved
+
+
+class _FlatBatchNorm3d(nn.BatchNorm3d):
+    """BatchNorm has fast channels-last kernels for pictures alone, so a clip's frames are taken as one tall picture."""
+
+    def forward(self, clips: Tensor) -> Tensor:
+        # Autograd would copy a tracked view, and its gradient, for each in-place operation that follows.
+        normal: Tensor = torch.ops.aten._unsafe_view(super().forward(clips.flatten(2, 3)), clips.shape)
+        return normal
+
+    def _check_input_dim(self, flattened: Tensor) -> None:
+        super()._check_input_dim(flattened[None])
 
 
 def lay_out(network: nn.Module) -> None:
@@ -10,3 +41,9 @@ def lay_out(network: nn.Module) -> None:
         if isinstance(module, nn.Conv2d | nn.Conv3d):
             layout = torch.channels_last if module.weight.ndim == 4 else torch.channels_last_3d
             module.weight.data = module.weight.data.to(memory_format=layout)
+        if is_frozen(module):
+            continue  # its layers' names are in the key of its cached outputs
+        if type(module) is nn.Conv3d and module.groups == 1 and module.in_channels % TENSOR_CORE_CHANNELS:
+            module.__class__ = _PaddedConv3d
+        elif type(module) is nn.BatchNorm3d:
+            module.__class__ = _FlatBatchNorm3d
