@@ -122,6 +122,7 @@ def test_a_trace_can_be_cut_into_classes_or_hold_them(tmp_path):
         ("time,valence\n1700000000,0.1\n1700000001,0.2\n", "time of day"),
         ("time,valence\n0,0.1\n2,0.2\n1,0.3\n", "backwards after 2"),
         ("time,valence\n0,0.1\nsoon,0.2\n", "`soon`"),
+        ("time,valence\n0,0.1\n1,(0.2)\n2,(0.3)\n", r"valence `\(0.2\)`"),
         ("time,joy\n0,0.1\n1,0.2\n", "no column label, only joy"),
     ],
 )

@@ -1,6 +1,7 @@
 """The paper's augmentation, for a whole batch on the training device. A row's streams all get the same."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -21,8 +22,8 @@ def augmented(batch: Batch, draw: Draw) -> Batch:
         changed[name] = _retimed(batch[name], crop, place, jitter)
 
     if "skeleton" in batch:
-        if layout := LAYOUTS.get(batch["skeleton"].shape[3]):
-            other = changed["skeleton"][:, :, :, list(layout.mirror)]
+        if (joints := batch["skeleton"].shape[3]) in LAYOUTS:
+            other = changed["skeleton"][:, :, :, _mirror(joints, flip.device)]
             other[..., 0] *= -1
             changed["skeleton"] = torch.where(mirrored.view(-1, 1, 1, 1, 1), other, changed["skeleton"])
         else:  # with no left and right to swap, the pictures must not flip either
@@ -43,6 +44,11 @@ def augmented(batch: Batch, draw: Draw) -> Batch:
     if "depth" in batch:
         changed["depth"] = _warped(changed["depth"], transform, "nearest").short()
     return changed
+
+
+@cache
+def _mirror(joints: int, device: torch.device) -> Tensor:
+    return torch.tensor(LAYOUTS[joints].mirror, device=device)
 
 
 def _retimed(stream: Tensor, crop: Tensor, place: Tensor, jitter: Tensor) -> Tensor:

@@ -26,7 +26,8 @@ class Recurrent(nn.Module):
         self.dropout = nn.Dropout(model.dropout)
 
     def forward(self, sequence: Tensor) -> Tensor:
-        states: Tensor = self.second(self.dropout(self.first(sequence)[0]))[0]
+        with torch.autocast(sequence.device.type, enabled=False):  # cuDNN would take fp16, where small gradients vanish
+            states: Tensor = self.second(self.dropout(self.first(sequence.float())[0]))[0]
         return states
 
 

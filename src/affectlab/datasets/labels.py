@@ -58,7 +58,7 @@ def label(dataset: Dataset, config: DataConfig, optional: Collection[str] = ()) 
     cells = [_without_gaps(_column(dataset, column), config) for column in columns]
     has_label = [all(row) for row in zip(*cells, strict=True)]
     if not any(has_label):
-        raise InputError(f"No recording in {dataset.name} has a {' and a '.join(columns)}. Check data.target.")
+        raise InputError(f"No recording in {dataset.name} has a value for {' and '.join(columns)}. Check data.target.")
     dataset = _without(dataset, has_label, f"it has no {' or no '.join(columns)}")
     cells = [[cell for cell, keep in zip(column, has_label, strict=True) if keep] for column in cells]
 

@@ -115,6 +115,10 @@ def _windows(file: Location, table: _Table, span: Span, config: DataConfig) -> T
         parsed = [math.nan if not cell or cell.casefold() in MISSING else number(cell) for cell in cells]
         values = np.array(parsed, float)
         codes = name == "label" and not (config.bins or config.task) and not np.nan_to_num(values % 1).any()
+        if None in parsed and not named and np.any(values % 1 > 0):
+            raise InputError(
+                f"The trace {file} has the {name} `{cells[parsed.index(None)]}`, which is not a number. Correct it."
+            )
         if named or codes or None in parsed:
             return tuple(cells[row] for row in middles)
         return tuple("" if math.isnan(mean) else f"{mean:.10f}" for mean in _means(values, edges, bounds))

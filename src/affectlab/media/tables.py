@@ -33,6 +33,7 @@ def column_name(text: str) -> str:
 
 
 def number(cell: str) -> float | None:
+    cell = cell.replace("\N{MINUS SIGN}", "-")
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.modules.utils import _triple
 
 from affectlab.training.network import is_frozen
 
@@ -35,6 +36,17 @@ class _FlatBatchNorm3d(nn.BatchNorm3d):
         super()._check_input_dim(flattened[None])
 
 
+class _FlatMaxPool3d(nn.MaxPool3d):
+    """So has pooling. A maximum can be taken over space first, and then over time."""
+
+    def forward(self, clips: Tensor) -> Tensor:
+        size, stride, padding = (_triple(one) for one in (self.kernel_size, self.stride, self.padding))
+        frames = F.max_pool2d(clips.transpose(1, 2).flatten(0, 1), size[1:], stride[1:], padding[1:])
+        clips = frames.unflatten(0, (len(clips), -1)).transpose(1, 2)
+        pooled: Tensor = F.max_pool2d(clips.flatten(3), (size[0], 1), (stride[0], 1), (padding[0], 0))
+        return pooled.unflatten(3, clips.shape[3:])
+
+
 def lay_out(network: nn.Module) -> None:
     """Activations follow their convolution's weights into channels-last, which is what tensor cores read."""
     for module in network.modules():
@@ -47,3 +59,5 @@ def lay_out(network: nn.Module) -> None:
             module.__class__ = _PaddedConv3d
         elif type(module) is nn.BatchNorm3d:
             module.__class__ = _FlatBatchNorm3d
+        elif type(module) is nn.MaxPool3d and (module.dilation, module.ceil_mode, module.return_indices) == (1, 0, 0):
+            module.__class__ = _FlatMaxPool3d
