@@ -180,8 +180,10 @@ def test_faces_may_be_photographs_beside_their_second_of_eeg(study, tmp_path):
         shutil.copy(row["eeg"], tmp_path / f"{row['id']}.edf")
         files = {"image": f"{row['id']}.jpg", "eeg": f"{row['id']}.edf"}
         rows.append(files | {"start": 1, "end": 4, "label": row["label"], "group": row["group"]})
-    result = affectlab.train("neurovision/quick", {"data.path": write_manifest(tmp_path, rows)})
-    assert sum(result["counts"].values()) == 3 * len(rows)
+    Image.new("RGB", (64, 48), "grey").save(tmp_path / "rest.png")
+    rests = [row | {"image": "rest.png", "start": 4, "end": 5} for row in rows[:20]]
+    result = affectlab.train("neurovision/quick", {"data.path": write_manifest(tmp_path, rows + rests)})
+    assert (sum(result["counts"].values()), result["dropped"]) == (3 * len(rows), {"grey": 20})
     assert result["metrics"]["test"]["accuracy"] >= 0.75
 
 

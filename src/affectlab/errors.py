@@ -20,6 +20,14 @@ class UnreadableError(InputError):
     """One file cannot be decoded. The message is the reason alone; whoever knows the file's name adds it."""
 
 
+class DroppedError(UnreadableError):
+    """A picture is sound, but is left out for what it shows, as a video's frames can be. It does not stop a run."""
+
+    def __init__(self, reason: str, kind: str = "") -> None:
+        super().__init__(reason)
+        self.kind = kind  # as in `Clips.dropped`
+
+
 class RunError(AffectLabError):
     """The input was fine, but the run did not finish."""
 

@@ -62,12 +62,15 @@ def align(recording: Recording, inputs: Mapping[str, Stream]) -> Decoded | Skipp
     )
 
 
-def dropped_windows(decoded: Sequence[Decoded]) -> dict[str, int]:
-    return dict(sum((Counter(dict(one.dropped)) for one in decoded if one.dropped), Counter[str]()))
+def dropped_windows(decoded: Sequence[Decoded], skipped: Sequence[Skipped] = ()) -> dict[str, int]:
+    stills = Counter(one.dropped for one in skipped if one.dropped)
+    return dict(sum((Counter(dict(one.dropped)) for one in decoded if one.dropped), stills))
 
 
-def alignment_notes(recordings: Sequence[Recording], decoded: Sequence[Decoded], window: float | None) -> list[str]:
-    """What was left out of recordings that are used."""
+def alignment_notes(
+    recordings: Sequence[Recording], decoded: Sequence[Decoded], window: float | None, skipped: Sequence[Skipped] = ()
+) -> list[str]:
+    """What was left out of the recordings that are used, and which frames were dropped."""
     notes = []
     if uneven := [(one.id, its.uneven) for one, its in zip(recordings, decoded, strict=True) if its.uneven]:
         name, covers = uneven[0]
@@ -76,7 +79,7 @@ def alignment_notes(recordings: Sequence[Recording], decoded: Sequence[Decoded],
         notes.append(
             f"The streams differ in length{where} ({covers}). {'Only their overlap is used.' if window else whole}"
         )
-    if dropped := dropped_windows(decoded):
+    if dropped := dropped_windows(decoded, skipped):
         counts = " and ".join(f"{count:,} {reason}" for reason, count in sorted(dropped.items()))
         notes.append(f"Frames were dropped: {counts}.")
     return notes

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from affectlab.errors import UnreadableError
+from affectlab.errors import DroppedError, UnreadableError
 from affectlab.imports import load
 from affectlab.media import Span
 from affectlab.storage import Location
@@ -107,6 +107,11 @@ class Recording:
 class Skipped:
     path: str
     reason: str
+    dropped: str = ""  # what it shows, if that is the reason
+
+    @staticmethod
+    def because(source: object, error: UnreadableError) -> "Skipped":
+        return Skipped(str(source), str(error), error.kind if isinstance(error, DroppedError) else "")
 
     @staticmethod
     def blank(recording: Recording, name: str) -> "Skipped":

@@ -40,6 +40,8 @@ def screen(
 
 
 def check_unreadable(name: str, unreadable: Sequence[Skipped], total: int, limit: float) -> None:
+    if len(unreadable) < total:
+        unreadable = [one for one in unreadable if not one.dropped]
     if len(unreadable) > limit * total or len(unreadable) == total:
         reason = Counter(one.reason for one in unreadable).most_common(1)[0][0]
         example = next(one.path for one in unreadable if one.reason == reason)

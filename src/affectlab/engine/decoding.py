@@ -88,7 +88,7 @@ def decode_recording(
         try:
             clips[name] = decoder(source)
         except UnreadableError as error:
-            return Skipped(str(source), str(error)), {}
+            return Skipped.because(source, error), {}
     outcome = align(recording, clips)
     if isinstance(outcome, Skipped):
         return outcome, {}
@@ -96,7 +96,7 @@ def decode_recording(
     return outcome, arrays | {SECONDS: np.full(len(outcome.windows), outcome.seconds, np.float32)}
 
 
-def decode_files(places: Places, decoder: Decoder, files: Sequence[File], keep: bool = True) -> dict[str, str]:
+def decode_files(places: Places, decoder: Decoder, files: Sequence[File], keep: bool = True) -> dict[str, Skipped]:
     """Returns why each unreadable file is so, by key. That is not cached: a permission can be mended.
 
     Without `keep`, all is stored but the samples.
@@ -109,7 +109,7 @@ def decode_files(places: Places, decoder: Decoder, files: Sequence[File], keep: 
                 clips = decoder(file.source)
                 yield file.key, clips if keep else replace(clips, samples=np.empty((len(clips.samples), 0)))
             except UnreadableError as error:
-                reasons[file.key] = str(error)
+                reasons[file.key] = Skipped.because(file.source, error)
 
     (decoded_shelf if keep else _index_shelf)(places, decoder).add(decoded())
     return reasons

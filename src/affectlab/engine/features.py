@@ -113,7 +113,7 @@ def _decode_again(places: Places, decoder: Decoder, files: Sequence[File], keep:
     """For a trial with its own preprocessing, or a cache that has lost a shard."""
     reasons = decode_files(places, decoder, files, keep)
     if failed := next((file for file in files if file.key in reasons), None):
-        raise no_longer_readable(failed.source, reasons[failed.key])
+        raise no_longer_readable(failed.source, reasons[failed.key].reason)
 
 
 def _encode(job: Job, trunk: Trunk, device: torch.device, files: Sequence[File]) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from affectlab.datasets.recordings import Skipped
 from affectlab.engine.cache import Entry
 from affectlab.engine.decoding import File, decode_files, decoded_shelf, entries_of, undecoded
 from affectlab.engine.spreading import CHUNK, spread
@@ -22,7 +23,7 @@ PROBES = 4  # files that are tried, of which two are wanted
 
 @dataclass(frozen=True, eq=False)
 class Filled:
-    results: Mapping[str, Entry | str]  # by key: what a file decodes to, or why it cannot be read
+    results: Mapping[str, Entry | Skipped]  # by key: what a file decodes to, or why it cannot be read
     streamed: bool  # its samples are not kept, so every epoch decodes them
 
 
@@ -38,7 +39,7 @@ def fill(places: Places, name: str, decoder: Decoder, files: Sequence[File], cac
         decoded_shelf(places, decoder).add((file.key, clips) for file, clips in probed.items())
         missing = [file for file in missing if file not in probed]
 
-    reasons: dict[str, str] = {}
+    reasons: dict[str, Skipped] = {}
     decode = partial(decode_files, places, decoder, keep=not streamed)
     for more in spread(f"Decoding {name}", decode, missing, most=min(int(CHUNK_SECONDS / seconds) + 1, CHUNK)):
         reasons |= more

@@ -156,7 +156,9 @@ def prepare(places: Places, data: Read) -> Prepared:
             check_unreadable(labelled.dataset.name, unreadable, len(outcomes), config.max_unreadable)
             readable, screened[name] = screen(labelled, outcomes, data.shown if name == MAIN else None)
             splits[name] = _split(readable, screened[name].samples, config, decoders)
-        warnings += alignment_notes(screened[name].recordings, screened[name].decoded, data.recipe.config.data.window)
+        warnings += alignment_notes(
+            screened[name].recordings, screened[name].decoded, data.recipe.config.data.window, unreadable
+        )
         skipped += unreadable + labelled.dataset.excluded
         kept = [its for its, outcome in zip(files[name], outcomes, strict=True) if isinstance(outcome, Decoded)]
         by_input = {one: [its[one] for its in kept] for one in decoders}
@@ -185,8 +187,9 @@ def prepare(places: Places, data: Read) -> Prepared:
     main = splits[MAIN]
     folds = [fold_data(fold) for fold in main.folds]
     everything = replace(folds[0], rows={**folds[0].rows, MAIN: Fold(screened[MAIN].samples.rows, NO_ROWS, NO_ROWS)})
+    dropped = dropped_windows(screened[MAIN].decoded, skipped)
     skipped, warnings = list(dict.fromkeys(skipped)), list(dict.fromkeys(warnings))
-    return Prepared(folds, everything, main.protocol, skipped, dropped_windows(screened[MAIN].decoded), warnings)
+    return Prepared(folds, everything, main.protocol, skipped, dropped, warnings)
 
 
 def check_inputs(dataset: Dataset, needed: Iterable[str]) -> None:
@@ -215,14 +218,14 @@ def _files(recordings: Sequence[Recording], decoders: Mapping[str, Decoder]) -> 
 
 
 def _outcome(
-    recording: Recording, files: dict[str, File], results: Mapping[str, Mapping[str, Entry | str]]
+    recording: Recording, files: dict[str, File], results: Mapping[str, Mapping[str, Entry | Skipped]]
 ) -> Decoded | Skipped:
     entries = {}
     for name in results:
         if name not in files:
             return Skipped.blank(recording, column_of(name))
-        if isinstance(result := results[name][files[name].key], str):
-            return Skipped(str(files[name].source), result)
+        if isinstance(result := results[name][files[name].key], Skipped):
+            return result
         entries[name] = result
     return align(recording, entries)
 

@@ -44,7 +44,7 @@ class _FlatMaxPool3d(nn.MaxPool3d):
         frames = F.max_pool2d(clips.transpose(1, 2).flatten(0, 1), size[1:], stride[1:], padding[1:])
         clips = frames.unflatten(0, (len(clips), -1)).transpose(1, 2)
         pooled: Tensor = F.max_pool2d(clips.flatten(3), (size[0], 1), (stride[0], 1), (padding[0], 0))
-        return pooled.unflatten(3, clips.shape[3:])
+        return pooled.view(*pooled.shape[:3], *clips.shape[3:])
 
 
 def lay_out(network: nn.Module) -> None:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from affectlab.errors import UnreadableError
+from affectlab.errors import DroppedError, UnreadableError
 from affectlab.hashing import digest, digest_bytes
 from affectlab.media import Clips, Framewise, Media, Span, image
 from affectlab.media.isolation import isolated, progress
@@ -19,6 +19,13 @@ from affectlab.storage import hidden
 
 LONGEST_SIDE = 1280  # of the frame that a face is cut from
 GREY, FACELESS = "grey", "without a face"
+NO_FACE = {
+    GREY: "it shows no face, only a blank screen. Check the file",
+    FACELESS: (
+        "no face was found in it. A face must be seen from the front, and be a fourteenth of the picture's height or "
+        "more; for pictures that are already crops, set data.face_detector=none"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -85,13 +92,9 @@ class FaceDecoder(Framewise):
                 face = enhancement.wiener(face, self.wiener) if self.wiener else face
                 faces[window] = enhancement.clahe(face, self.clahe) if self.clahe else face
                 hashes.append(digest_bytes([frame.tobytes()]))
-        if not dropped[FACELESS] and not faces:
-            raise UnreadableError("it shows no face, only a blank screen. Check the file, and start and end")
         if not faces:
-            raise UnreadableError(
-                "no face was found in it. A face must be seen from the front, and be a fourteenth of the picture's "
-                "height or more; for pictures that are already crops, set data.face_detector=none"
-            )
+            kind = FACELESS if FACELESS in dropped else GREY
+            raise UnreadableError(NO_FACE[kind]) if self.window else DroppedError(NO_FACE[kind], kind)
         return Clips(np.stack(list(faces.values())), digest(hashes), tuple(faces), dropped=dict(dropped))
 
 
