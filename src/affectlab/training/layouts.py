@@ -3,25 +3,37 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.modules.utils import _triple
 
 from affectlab.training.network import is_frozen
 
 TENSOR_CORE_CHANNELS = 8
 
 
-class _PaddedConv3d(nn.Conv3d):
-    """In half precision, cuDNN keeps a convolution over RGB clips off the tensor cores. Channels of zeros put it on."""
+class _FlatStem(nn.Conv3d):
+    """In half precision, cuDNN is slow over clips of three channels. Neighbouring frames are taken as more channels."""
 
     def forward(self, clips: Tensor) -> Tensor:
         if not torch.is_autocast_enabled(kind := clips.device.type):
             return super().forward(clips)
-        missing, half = -self.in_channels % TENSOR_CORE_CHANNELS, torch.get_autocast_dtype(kind)
-        clips, weight = (
-            F.pad(one.to(half).movedim(-4, -1), (0, missing)).movedim(-1, -4) for one in (clips, self.weight)
+        depth, (reach, *padding) = self.kernel_size[0], map(int, self.padding)
+        frames = F.pad(clips.to(torch.get_autocast_dtype(kind)).movedim(1, -1), (0, 0, 0, 0, 0, 0, reach, reach))
+        steps, missing = frames.shape[1] - depth + 1, -self.in_channels * depth % TENSOR_CORE_CHANNELS
+        shifted = [frames[:, at : at + steps] for at in range(depth)]
+        stacked = torch.cat([*shifted, frames.new_zeros(()).expand(*shifted[0].shape[:-1], missing)], dim=-1)
+        weight = F.pad(self.weight.permute(0, 3, 4, 2, 1).flatten(3), (0, missing))
+        flat = F.conv2d(
+            stacked.flatten(0, 1).movedim(-1, 1), weight.movedim(-1, 1), self.bias, self.stride[1:], padding
         )
-        convolved: Tensor = self._conv_forward(clips, weight, self.bias)
-        return convolved
+        return flat.unflatten(0, (len(clips), steps)).transpose(1, 2)
+
+    @staticmethod
+    def stands_for(module: nn.Module) -> bool:
+        return (
+            type(module) is nn.Conv3d
+            and module.in_channels < TENSOR_CORE_CHANNELS
+            and (module.groups, module.stride[0], module.dilation, module.padding_mode) == (1, 1, (1, 1, 1), "zeros")
+            and not isinstance(module.padding, str)
+        )
 
 
 class _FlatBatchNorm3d(nn.BatchNorm3d):
@@ -36,17 +48,6 @@ class _FlatBatchNorm3d(nn.BatchNorm3d):
         super()._check_input_dim(flattened[None])
 
 
-class _FlatMaxPool3d(nn.MaxPool3d):
-    """So has pooling. A maximum can be taken over space first, and then over time."""
-
-    def forward(self, clips: Tensor) -> Tensor:
-        size, stride, padding = (_triple(one) for one in (self.kernel_size, self.stride, self.padding))
-        frames = F.max_pool2d(clips.transpose(1, 2).flatten(0, 1), size[1:], stride[1:], padding[1:])
-        clips = frames.unflatten(0, (len(clips), -1)).transpose(1, 2)
-        pooled: Tensor = F.max_pool2d(clips.flatten(3), (size[0], 1), (stride[0], 1), (padding[0], 0))
-        return pooled.view(*pooled.shape[:3], *clips.shape[3:])
-
-
 def lay_out(network: nn.Module) -> None:
     """Activations follow their convolution's weights into channels-last, which is what tensor cores read."""
     for module in network.modules():
@@ -55,9 +56,7 @@ def lay_out(network: nn.Module) -> None:
             module.weight.data = module.weight.data.to(memory_format=layout)
         if is_frozen(module):
             continue  # its layers' names are in the key of its cached outputs
-        if type(module) is nn.Conv3d and module.groups == 1 and module.in_channels % TENSOR_CORE_CHANNELS:
-            module.__class__ = _PaddedConv3d
+        if _FlatStem.stands_for(module):
+            module.__class__ = _FlatStem
         elif type(module) is nn.BatchNorm3d:
             module.__class__ = _FlatBatchNorm3d
-        elif type(module) is nn.MaxPool3d and (module.dilation, module.ceil_mode, module.return_indices) == (1, 0, 0):
-            module.__class__ = _FlatMaxPool3d
