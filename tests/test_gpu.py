@@ -200,6 +200,18 @@ def test_batches_arrive_whole_and_in_order_while_the_gpu_is_busy():
     assert torch.stack(seen).tolist() == [[at, at] for at in range(40)]
 
 
+def test_a_source_that_reads_ahead_is_asked_once_and_its_batches_keep_their_order():
+    class Ahead:
+        def in_order(self, each):
+            return ({"x": np.full(1 << 20, rows[0], np.float32)} for rows in each)
+
+        def __call__(self, rows):
+            return {"x": np.full(1 << 20, -1, np.float32)}
+
+    seen = [batch["x"].mean().item() for batch in batches.load(Ahead(), np.arange(20)[:, None], device_for())]
+    assert seen == list(range(20))
+
+
 def train_on_a_team(rank, size, backend, folder):
     warnings.filterwarnings("error", "Steps cannot be replayed")
     torch.cuda.set_device(rank % torch.cuda.device_count())
@@ -253,7 +265,22 @@ def test_the_recurrence_has_the_outputs_and_gradients_of_nn_gru(units, length):
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4, check_device=False, check_dtype=False)
 
 
-VARIANTS = [(name, {}) for name in shipped_recipes() if name.startswith(("bioart/", "regulation/"))] + [
+# By workload: the keys that a dataset would decide, and each input's shape. Those that end in 64 x 64 x 3 are pictures.
+IMAGE = {"image": (64, 64, 3)}
+DATA = {
+    "regulation": ({}, IMAGE),
+    "bioart": ({"data.channels": "a,b,c", "data.window": 1}, IMAGE | {"eeg": (64, 3), "gsr": (64, 1), "ppg": (64, 1)}),
+    "neurovision": (
+        {"data.channels": "a,b,c", "data.bands": "4,8", "model.layers": 2},
+        {"video": (64, 64, 3), "eeg": (3, 1), "gsr": (1, 1)},
+    ),
+    "public_art": (
+        {"data.joints": 25, "data.context_names": "a,b", "data.frames": 8, "model.backbone": "resnet18"},
+        {"video": (8, 64, 64, 3), "depth": (8, 64, 64), "skeleton": (8, 2, 25, 3), "context": (2,)}
+        | {"video.sound": (8, 64), "seconds": ()},
+    ),
+}
+VARIANTS = [(name, {}) for name in shipped_recipes() if name.partition("/")[0] in DATA] + [
     ("regulation/paper", {"model.variant": "e_reg", "model.intensity": {"a": 0, "b": 1, "c": 0.5}}),
     ("regulation/paper", {"model.variant": "full_learn_e_reg", "model.warm_start": True}),
     ("regulation/paper", {"model.freeze": True}),
@@ -263,25 +290,40 @@ VARIANTS = [(name, {}) for name in shipped_recipes() if name.startswith(("bioart
 @pytest.mark.parametrize(("name", "changes"), VARIANTS)
 def test_every_variant_trains_and_then_predicts_and_explains_as_on_the_cpu(name, changes):
     small = {"model.backbone": "test_resnet", "model.pretrained": False, "data.image_size": 64}
-    recipe = load_recipe(name, [small, {"data.channels": "a,b,c", "data.window": 1, "train.batch_size": 4}, changes])
+    settings, shapes = DATA[name.partition("/")[0]]
+    recipe = load_recipe(name, [small, settings, {"train.batch_size": 4, "train.monitor": None}, changes])
     if recipe.workload.usable:
         recipe = recipe.with_values({"data.inputs": recipe.config.data.inputs or recipe.workload.usable(recipe.config)})
     if getattr(recipe.config.model, "student", None):
         recipe = recipe.with_values({"model.student": "test_vit"})
     config, draw, rows = recipe.config, np.random.default_rng(0), np.arange(15)
-    arrays = {key: draw.normal(size=(15, 64, n)).astype(np.float32) for key, n in (("eeg", 3), ("gsr", 1), ("ppg", 1))}
-    arrays["image"] = draw.integers(0, 256, (15, 64, 64, 3), np.uint8)
+    arrays = {
+        key: draw.integers(0, 256, (15, *shape), np.uint8)
+        if shape[-3:] == IMAGE["image"]
+        else draw.normal(size=(15, *shape)).astype(np.float32)
+        for key, shape in shapes.items()
+    }
+    target = replace(THREE, readouts=tuple(recipe.workload.readouts(config)))
+    readouts = draw.random((15, len(target.readouts)), np.float32)
 
     def read(at):
         return {key: array[at] for key, array in arrays.items()}
 
     built = {}
-    for stage in recipe.workload.stages(config, dict.fromkeys(recipe.workload.datasets(config), THREE)):
+    for stage in recipe.workload.stages(config, dict.fromkeys(recipe.workload.datasets(config), target)):
         upstream = {earlier: freeze(built[earlier]) for earlier in stage.upstream}
-        network = built[stage.name] = assemble(stage, THREE, upstream, Backbones(download=False), 0).cuda()
+        network = built[stage.name] = assemble(stage, target, upstream, Backbones(download=False), 0).cuda()
         before = copy.deepcopy(network)
         schedule = config.schedule(stage.name).model_copy(update={"epochs": 2, "lr": 0.01})
-        list(fit(network, batches.Feed(read, rows % 3, rows, rows[:0], stage.augment), schedule, 0, gpu()))
+        list(
+            fit(
+                network,
+                batches.Feed(read, rows % 3, rows, rows[:0], stage.augment, readouts=readouts),
+                schedule,
+                0,
+                gpu(),
+            )
+        )
         for part, old in zip(network.modules(), before.modules(), strict=True):
             if is_frozen(part):
                 assert_same_weights(part, old, 0)

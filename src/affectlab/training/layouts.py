@@ -24,7 +24,7 @@ class _FlatStem(nn.Conv3d):
         flat = F.conv2d(
             stacked.flatten(0, 1).movedim(-1, 1), weight.movedim(-1, 1), self.bias, self.stride[1:], padding
         )
-        return flat.unflatten(0, (len(clips), steps)).transpose(1, 2)
+        return torch.unflatten(flat, 0, (len(clips), steps)).transpose(1, 2)
 
     @staticmethod
     def stands_for(module: nn.Module) -> bool:
