@@ -11,6 +11,7 @@ from affectlab.errors import AffectLabError, InputError, RunError
 if TYPE_CHECKING:
     from affectlab.commands.cache import cache
     from affectlab.commands.catalog import catalog
+    from affectlab.commands.compare import compare
     from affectlab.commands.dashboard import dashboard
     from affectlab.commands.demo import demo
     from affectlab.commands.evaluate import evaluate
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from affectlab.commands.match import match
     from affectlab.commands.predict import predict
     from affectlab.commands.promote import promote
+    from affectlab.commands.report import report
     from affectlab.commands.runs import runs
     from affectlab.commands.serve import serve
     from affectlab.commands.sweep import sweep
@@ -32,6 +34,7 @@ __all__ = [
     "RunError",
     "cache",
     "catalog",
+    "compare",
     "dashboard",
     "demo",
     "evaluate",
@@ -41,6 +44,7 @@ __all__ = [
     "match",
     "predict",
     "promote",
+    "report",
     "runs",
     "serve",
     "sweep",
