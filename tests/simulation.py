@@ -24,6 +24,7 @@ class World:
     groups: int = 20
     rows: int = 40  # of a group
     unequal: float = 0.0  # the SD of the logarithm of a group's size
+    skill: float = 1.0
     seeds: int = 1
     seed_noise: float = 0.0
     folds: int = 1
@@ -52,7 +53,7 @@ class World:
         }
         tables = []
         for gain in gains:
-            skill = 1 + gain + ease + random.normal(0, 0.3, self.groups)[group]
+            skill = self.skill + gain + ease + random.normal(0, 0.3, self.groups)[group]
             skill = skill + random.normal(0, self.seed_noise, (self.seeds, 1))
             skill = skill + random.normal(0, self.fold_noise, (self.seeds, self.folds))[:, fold]
             if regression:
@@ -106,6 +107,7 @@ WORLDS = {
     "5 quiet seeds": World(seeds=5),
     "5 noisy folds": World(folds=5, fold_noise=0.15),
     "5 noisy folds, 3 seeds": World(folds=5, fold_noise=0.15, seeds=3),
+    "accuracy near 0.97, 8 groups": World(groups=8, skill=3.3),
     "windows, no groups": World(groups=30, rows=10, named=False),
     "UAR, unequal groups": World(metric="uar", unequal=1),
     "macro F1, 8 groups": World(metric="macro_f1", groups=8),

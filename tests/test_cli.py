@@ -61,6 +61,7 @@ def test_bad_input_exits_2_with_the_cause_before_anything_starts(tmp_path, synth
         (["train", "regulation/quick", data, "--register", "a/b"], "cannot name a model"),
         (["sweep", "regulation/quick", data, "--space", tmp_path / "space.yaml"], "no key train.learning_rate"),
         (["sweep", "regulation/backbone", data, "--space", "regulation_intensities"], "no classes for model.intensity"),
+        (["sweep", "regulation/quick", data, "--space", "learning_rate", "--time-budget", "soon"], "such as 90s"),
         (["synth", "regulation", tmp_path], "not empty"),
     ]:
         process = cli(*arguments)
@@ -93,6 +94,8 @@ def test_what_a_person_sees_keeps_labels_as_text_and_has_no_log_noise(tmp_path):
         (["evaluate", run, data], "the model was trained on"),
         (["promote", run, "other"], "champion of other"),
         (["runs"], run),
+        (["compare", run, "odd"], "do not differ"),
+        (["report", run, "--out", tmp_path / "page.html"], "page.html"),
         (["list"], "regulation_intensities"),
         (["cache", "list"], "ImageDecoder(size=32)"),
     ]:

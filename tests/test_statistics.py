@@ -109,8 +109,16 @@ def test_the_papers_test_over_seeds_stands_beside_it():
     expected = stats.ttest_rel(*(accuracy_by(table, "seed") for table in tables))
     found = compared(tables)["seed_test"]
     assert (found["t"], found["p_value"]) == pytest.approx((expected.statistic, expected.pvalue))
+    over_groups = stats.ttest_rel(*(accuracy_by(table, "group") for table in tables))
+    assert compared(tables)["group_test"]["p_value"] == pytest.approx(over_groups.pvalue)
     uneven = compared([tables[0], tables[1].slice(0, 800).drop_columns(["seed", "fold"])])
     assert (uneven["seeds"], uneven["seed_test"]) == ([5, 1], None)
+
+
+def test_a_lucky_seed_is_not_taken_for_a_gain():
+    result = compared(drawn([0, 0], seed=1, groups=100, seeds=3, seed_noise=0.5))
+    assert result["group_test"]["p_value"] < 0.001 and not result["significant"]
+    assert "luck of training" in result["verdict"]
 
 
 def test_several_comparisons_get_holms_correction():

@@ -1,6 +1,9 @@
 import time
+from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 import affectlab
 from affectlab import InputError, RunError
@@ -78,11 +81,54 @@ def test_asha_prunes_trials_that_lag(synthetic):
     assert resources_come_back()
 
 
+def test_an_extended_sweep_prunes_against_its_earlier_trials(synthetic):
+    space = {"metric": "loss", "parameters": {"train.lr": {"grid": [3e-3, 1e-7]}}}
+    for trials in (1, 2):
+        result = sweep(synthetic, TINY, "train.epochs=9", "seed=3", space=space, trials=trials, name="rungs")
+    assert [trial["state"] for trial in result["trials"]] == ["COMPLETE", "PRUNED"]
+
+
+def test_latency_and_size_are_those_of_the_whole_model_with_its_frozen_trunk(tmp_path):
+    parameters = {"data.image_size": {"grid": [16, 256]}, "train.lr": {"grid": [1e-2, 1e-6]}}
+    space = {"metric": ["loss", "latency", "size"], "parameters": parameters}
+    result = sweep(write_tree(tmp_path), TINY, "model.freeze=true", space=space, trials=4)
+    small, same, large, _ = (trial["val"] for trial in result["trials"])
+    assert 0 < small["latency"] == same["latency"] < large["latency"] / 1.5
+    stored = load_file(Path(result["best"]["folder"], "bundle/weights.safetensors"))
+    assert small["size"] == pytest.approx(sum(tensor.nbytes for tensor in stored.values()) / 1e6)
+    points = {one["number"]: np.array([one["val"][name] for name in space["metric"]]) for one in result["trials"]}
+    unbeaten = {
+        at for at, its in points.items() if not any((one <= its).all() and (one < its).any() for one in points.values())
+    }
+    assert {trial["number"] for trial in result["pareto"]} == unbeaten
+    assert result["pareto"][0]["number"] == result["best"]["trial"]
+
+
+def test_a_cost_cannot_pick_the_winner(synthetic):
+    with pytest.raises(InputError, match=r"Write \[accuracy, latency\]"):
+        sweep(synthetic, TINY, space=RATES | {"metric": "latency"})
+
+
+def test_a_spent_time_budget_still_gives_each_fold_a_winner(tmp_path):
+    result = sweep(write_subjects(tmp_path), TINY, "data.split=kfold", "data.folds=2", trials=None, time_budget=0.01)
+    assert [(trial["fold"], trial["state"]) for trial in result["trials"]] == [(0, "COMPLETE"), (1, "COMPLETE")]
+    assert result["out_of_time"]
+
+
+def test_more_seeds_rerun_only_the_winner(tmp_path):
+    first = sweep(write_tree(tmp_path), TINY, name="seeded")
+    more = sweep(tmp_path, TINY, "seeds=3", name="seeded")
+    assert (more["trials"], more["best"]["params"]) == (first["trials"], first["best"]["params"])
+    assert [member["seed"] for member in more["best"]["runs"]] == [0, 1, 2]
+    assert more["best"]["runs"][0]["metrics"]["val"] == pytest.approx(first["best"]["metrics"]["val"])
+    assert not [warning for warning in more["best"]["warnings"] if "earlier winner" in warning]
+
+
 def test_a_trial_can_be_a_ray_train_run_which_gives_its_workers_back_when_pruned(synthetic):
-    space = {"metric": "loss", "parameters": {"train.lr": {"grid": [3e-3, 1e-8]}}}
+    space = {"metric": ["loss", "size"], "prune": True, "parameters": {"train.lr": {"grid": [3e-3, 1e-8]}}}
     result = sweep(synthetic, TINY, "train.workers=2", "train.epochs=18", space=space)
     assert [trial["state"] for trial in result["trials"]] == ["COMPLETE", "PRUNED"]
-    assert result["best"]["stages"][0]["reused"]
+    assert result["best"]["stages"][0]["reused"] and result["trials"][0]["val"]["size"] > 0
     assert result["best"]["metrics"]["test"]["accuracy"] > 0.9
     assert resources_come_back()
 

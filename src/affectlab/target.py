@@ -9,12 +9,13 @@ METRICS: dict[Task, tuple[str, ...]] = {  # the first is the default for choosin
     "classification": ("accuracy", "uar", "precision", "macro_f1", "kappa", "mcc", "auc", "loss"),
     "regression": ("mse", "mae", "pcc", "ccc", "loss"),
 }
+COSTS = {"latency": "ms", "size": "MB"}  # what a sweep may weigh against a metric, with the unit
 _NAMES = ("names", "readouts", "calibrated")
 
 
 def direction(metric: str) -> int:
     """1 where higher is better, -1 where lower is."""
-    return -1 if metric in ("loss", "mse", "mae") else 1
+    return -1 if metric in ("loss", "mse", "mae", *COSTS) else 1
 
 
 @dataclass(frozen=True)

@@ -46,8 +46,8 @@ def compare_pairs(pairs: Sequence[tuple[Contender, Contender]], metric: str | No
     """For each pair, the first's score less the second's, by default in accuracy or MSE.
 
     Each has `runs`, `metric`, `scores`, `pooled`, `difference`, `interval`, `p_value` (after Holm's correction over
-    the pairs), `p_uncorrected`, `effect_size`, `significant`, `better`, `verdict`, `unit`, `units`, `seeds` and
-    `seed_test`. The interval, the p-values and the effect size are None where there is one group.
+    the pairs), `p_uncorrected`, `effect_size`, `significant`, `better`, `verdict`, `unit`, `units`, `seeds`,
+    `group_test` and `seed_test`. The interval, the p-values and the effect size are None where there is one group.
     """
     results = [_compare(first, second, metric) for first, second in pairs]
     tested = [result for result in results if result["p_uncorrected"] is not None]
@@ -72,7 +72,9 @@ def _compare(first: Contender, second: Contender, metric: str | None) -> dict[st
     weights = 1 / np.bincount(units.of_row)[units.of_row]  # so that each unit counts once, whatever its size
     parts = units.of_row if metric in ROW_MEANS else parts_of(units)
     scores, without = zip(*(_jackknife(one, metric, parts, weights) for one in both), strict=True)
-    pooled = [_jackknife(one, metric, np.zeros_like(parts), np.ones(len(parts)))[0] for one in both]
+    pooled = scores
+    if np.ptp(weights):
+        pooled = tuple(_jackknife(one, metric, np.zeros_like(parts), np.ones(len(parts)))[0] for one in both)
     paired = both[0].seeds == both[1].seeds
     rounding = ROUNDING * max(abs(float(its.mean())) for its in scores)
     difference = float(scores[0].mean() - scores[1].mean())
@@ -83,7 +85,7 @@ def _compare(first: Contender, second: Contender, metric: str | None) -> dict[st
         "scores": [float(its.mean()) for its in scores],
         "pooled": [float(its.mean()) for its in pooled],
         "difference": difference,
-        **dict.fromkeys(("interval", "p_value", "p_uncorrected", "effect_size")),
+        **dict.fromkeys(("interval", "p_value", "p_uncorrected", "effect_size", "group_test")),
         "unit": units.kind,
         "units": len(units),
         "differing": _differing(*both, metric, units.of_row),
@@ -102,18 +104,21 @@ def _compare(first: Contender, second: Contender, metric: str | None) -> dict[st
         sources.append(Variance(max(of_folds.value - of_units.value, 0), of_folds.freedom))
     seeded = [(scores[0] - scores[1], without[0] - without[1])] if paired else zip(scores, without, strict=True)
     sources += [one for its, left in seeded for one in from_seeds(its, left, left.shape[1] - 1)]
-    variance = total(*sources)
-
-    low, high = range_of(metric)
-    half = variance.quantile * variance.error
-    result["interval"] = [max(difference - half, low - high), min(difference + half, high - low)]
-    if variance.error > rounding * len(units):
-        result["p_uncorrected"] = variance.p_value(difference)
-    else:  # every unit differs alike, which leaves only the sign test
-        result["p_uncorrected"] = min(2.0 ** (1 - len(units)), 1.0) if difference else 1.0
+    whole, alone = (_t_test(difference, one, metric, len(units), rounding) for one in (total(*sources), of_units))
+    result |= {"interval": whole["interval"], "p_uncorrected": whole["p_value"], "group_test": alone}
     if of_units.error > rounding * len(units):
         result["effect_size"] = difference / (of_units.error * math.sqrt(len(units)))
     return result
+
+
+def _t_test(difference: float, variance: Variance, metric: str, units: int, rounding: float) -> dict[str, Any]:
+    low, high = range_of(metric)
+    half = variance.quantile * variance.error
+    if variance.error > rounding * units:
+        p_value = variance.p_value(difference)
+    else:  # every unit differs alike, which leaves only the sign test
+        p_value = 2.0 ** (1 - units) if difference else 1.0
+    return {"interval": [max(difference - half, low - high), min(difference + half, high - low)], "p_value": p_value}
 
 
 def _jackknife(outcomes: Outcomes, metric: str, parts: Codes, weights: Floats) -> tuple[Floats, Floats]:

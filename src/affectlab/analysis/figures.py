@@ -16,6 +16,7 @@ from affectlab.explaining.drawing import BLUE, ORANGE
 
 MOST_NAMED = 40  # ticks on one axis
 MOST_WRITTEN = 12  # classes whose confusion matrix has its numbers written in
+MOST_CONFUSED = 20
 MOST_POINTS = 5000
 
 History = Sequence[Mapping[str, Any]]  # a stage's epochs, as a run's stages.json has them
@@ -72,16 +73,19 @@ def curves(histories: Sequence[History], metric: str | None = None, title: str =
 
 
 def confusion_matrix(outcomes: Outcomes) -> Figure:
-    """Shaded by the share of each label's rows. Counts are means over seeds."""
+    """Shaded by the share of each label's rows. Counts are means over seeds. Of many classes, the most confused."""
     counts, names = confusion(outcomes) / len(outcomes.order), outcomes.target.names
     shares = counts / counts.sum(1, keepdims=True).clip(1e-9)
-    side = min(3 + 0.22 * len(names), 7.5)
+    if len(names) > MOST_NAMED:
+        ranked = np.argsort(np.diag(counts.diagonal()) - counts, axis=None, kind="stable")[: MOST_NAMED**2]
+        kept = list(dict.fromkeys(np.column_stack(np.divmod(ranked, len(names))).ravel().tolist()))[:MOST_CONFUSED]
+        shares, names = shares[np.ix_(kept, kept)], tuple(names[at] for at in kept)
+    side = min(3 + 0.16 * len(names), 7.5)
     figure, (axes,) = panels(side + 0.6, side - 0.4)
     image = axes.imshow(shares, "Blues", vmin=0, vmax=1, interpolation="none")
     axes.set(xlabel="prediction", ylabel="label")
-    if len(names) <= MOST_NAMED:
-        name_ticks(axes, "x", names)
-        name_ticks(axes, "y", names)
+    name_ticks(axes, "x", names)
+    name_ticks(axes, "y", names)
     if len(names) > MOST_WRITTEN:
         figure.colorbar(image, label="share of the label's rows", shrink=0.7)
         return figure

@@ -32,12 +32,12 @@ def group_scores(outcomes: Outcomes, metrics: tuple[str, ...] = ()) -> dict[str,
 
 
 def bootstrap(outcomes: Outcomes, metrics: tuple[str, ...] = ()) -> dict[str, Any]:
-    """`{"unit", "units", "intervals": {metric: [low, high]}}` for the scores over all rows. One unit gives none.
+    """`{"unit", "units", "scores", "intervals"}`: by metric, the score over all rows and its ends. One unit gives none.
 
     Percentiles of a few groups are too narrow, so the resamples give the standard error and Student's t the width.
     """
     units, metrics = outcomes.units, metrics or outcomes.target.metrics
-    described: dict[str, Any] = {"unit": units.kind, "units": len(units), "intervals": {}}
+    described: dict[str, Any] = {"unit": units.kind, "units": len(units), "scores": {}, "intervals": {}}
     if len(units) < 2:
         return described
     parts = parts_of(units)
@@ -46,11 +46,15 @@ def bootstrap(outcomes: Outcomes, metrics: tuple[str, ...] = ()) -> dict[str, An
     freedom = max(float(sizes.sum() ** 2 / np.square(sizes).sum()) - 1, 1)
     scale = 1 + 1 / freedom
     draws = np.random.default_rng(0).multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), RESAMPLES)
-    found = {}
+    pooled, intervals = {}, {}
     for tally in tallies(outcomes, metrics, parts, np.ones(len(outcomes))):
         scores = tally.score(tally.sums.sum(1))
         for metric, resampled in tally.score(draws.astype(np.float64) @ tally.sums).items():
             of_groups = Variance(scale * float(resampled.mean(0).var()), freedom)
             variance = total(of_groups, *from_seeds(scores[metric], resampled, scale))
-            found[metric] = score_interval(metric, float(scores[metric].mean()), variance, len(units))
-    return described | {"intervals": {metric: found[metric] for metric in metrics}}
+            pooled[metric] = float(scores[metric].mean())
+            intervals[metric] = score_interval(metric, pooled[metric], variance, len(units))
+    return described | {
+        field: {metric: its[metric] for metric in metrics}
+        for field, its in (("scores", pooled), ("intervals", intervals))
+    }

@@ -39,12 +39,19 @@ def score_fold(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray[Any]]
 
 
 def fold_predictions(samples: Samples, fold: Fold, outputs: Mapping[str, NDArray[Any]]) -> pa.Table:
-    def table(side: str, rows: Rows) -> pa.Table:
-        groups = [group or None for group in samples.groups[rows]]
-        leading: dict[str, Any] = {"id": samples.ids[rows].tolist(), "group": groups, "split": [side] * len(rows)}
-        return prediction_table(samples.target_of(fold.train), leading, outputs[side], samples.labels[rows])
+    target, sides = samples.target_of(fold.train), {side: getattr(fold, side) for side in outputs}
+    return pa.concat_tables(
+        side_predictions(samples, rows, side, target, outputs[side], samples.labels[rows])
+        for side, rows in sides.items()
+    )
 
-    return pa.concat_tables([table(side, getattr(fold, side)) for side in outputs])
+
+def side_predictions(
+    samples: Samples, rows: Rows, side: str, target: Target, outputs: NDArray[Any], labels: NDArray[Any]
+) -> pa.Table:
+    groups = [group or None for group in samples.groups[rows]]
+    leading: dict[str, Any] = {"id": samples.ids[rows].tolist(), "group": groups, "split": [side] * len(rows)}
+    return prediction_table(target, leading, outputs, labels)
 
 
 def split_table(samples: Samples, fold: Fold) -> pa.Table:

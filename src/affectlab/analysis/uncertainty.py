@@ -28,7 +28,7 @@ class Variance:
 
     @property
     def quantile(self) -> float:
-        from scipy.special import stdtrit  # a twentieth of the time that scipy.stats takes to import
+        from scipy.special import stdtrit  # far quicker to import than scipy.stats, and every run needs it
 
         return float(stdtrit(self.freedom, 1 - LEVEL / 2))
 
@@ -77,7 +77,7 @@ def t_interval(values: Sequence[float], metric: str | None = None) -> list[float
 
 
 def score_interval(metric: str, score: float, variance: Variance, units: int) -> list[float]:
-    """On the log scale for an error, and the logit scale for a bounded score, as both are skewed near their limits."""
+    """Scores are skewed near their limits: an error gets the log scale, and a bounded score Wilson's ends if wider."""
     low, high = range_of(metric)
     half = variance.quantile * variance.error
     if metric in UNBOUNDED:
@@ -87,5 +87,8 @@ def score_interval(metric: str, score: float, variance: Variance, units: int) ->
     if min(share, 1 - share) < 1e-9:  # no resample differs, so this is Clopper and Pearson's bound
         reach = (high - low) * (1 - (LEVEL / 2) ** (1 / units))
         return [high - reach, high] if share > 0.5 else [low, low + reach]
-    odds = math.exp(min(half / (high - low) / (share * (1 - share)), 20))
-    return [low + (high - low) * share / (share + (1 - share) * by) for by in (odds, 1 / odds)]
+    half /= high - low
+    ratio = half**2 / (share * (1 - share))  # the squared quantile, over the rows that would give this variance
+    centre, reach = (share + ratio / 2) / (1 + ratio), math.hypot(half, ratio / 2) / (1 + ratio)
+    ends = max(min(share - half, centre - reach), 0), min(max(share + half, centre + reach), 1)
+    return [low + (high - low) * end for end in ends]

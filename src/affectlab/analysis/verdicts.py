@@ -21,6 +21,12 @@ def caveats(*protocols: str) -> list[str]:
     return [*dict.fromkeys(found), *(["the data is synthetic"] if synthetic else [])]
 
 
+def too_few(bootstrap: Mapping[str, Any]) -> str | None:
+    units = counted(bootstrap["units"], bootstrap["unit"])
+    enough = bootstrap["units"] >= FEWEST_UNITS
+    return None if enough else f"The test set has only {units}: too few to say how others would score."
+
+
 def judge(result: Mapping[str, Any], tests: int) -> dict[str, Any]:
     """`significant`, `better` and `verdict`, for one of a family of `tests` comparisons."""
     names, metric, unit, difference = result["runs"], result["metric"], result["unit"], result["difference"]
@@ -52,5 +58,7 @@ def judge(result: Mapping[str, Any], tests: int) -> dict[str, Any]:
     limits = list(result["caveats"])
     if significant and min(result["seeds"]) < 2:
         limits.append("one seed cannot show how much of that is luck in training")
+    if enough and result["group_test"]["p_value"] < LEVEL <= result["p_uncorrected"]:
+        limits.append("these very models do differ, but by no more than the luck of training might explain")
     verdict = f"{claim}{'; note that ' if limits else ''}{', and '.join(limits)}."
     return {"significant": significant, "better": ahead if significant else None, "verdict": verdict}

@@ -1,7 +1,10 @@
 """Numbers and users' text as they are shown, in a terminal, a page or a figure."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+from affectlab.target import COSTS
 
 _CONTROLS = {
     code: ascii(chr(code))[1:-1] for code in (*range(32), *range(127, 160), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF)
@@ -14,6 +17,8 @@ def printable(text: str) -> str:
 
 
 def shown(value: Any) -> str:
+    if isinstance(value, float) and 1e-4 <= abs(value) < 0.01:
+        return f"{value:.{4 if abs(value) >= 1e-3 else 5}f}"
     if isinstance(value, float):
         return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1e5 else f"{value:.2e}"
     return "" if value is None else f"{value:,}" if type(value) is int else str(value)
@@ -40,3 +45,18 @@ def short_keys(keys: Iterable[str]) -> list[str]:
 
 def settings(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} {shown(value)}" for name, value in zip(short_keys(values), values.values(), strict=True))
+
+
+def objective_title(metric: str) -> str:
+    return f"{metric} ({COSTS[metric]})" if metric in COSTS else f"val {metric}"
+
+
+def trial_counts(trials: Sequence[Mapping[str, Any]]) -> str:
+    states = Counter(trial["state"].lower().replace("fail", "failed") for trial in trials)
+    each = ", ".join(f"{count:,} {state}" for state, count in states.items())
+    return counted(len(trials), "trial") + (f" ({each})" if each else "")
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        yield from flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else [(f"{prefix}{name}", value)]

@@ -8,17 +8,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from affectlab.analysis.tables import beside
+from affectlab.analysis.verdicts import too_few
+from affectlab.analysis.wording import printable, shown
 from affectlab.errors import some
 
 out = Console(markup=False, highlight=False, emoji=False)
 if not out.is_terminal:
     out.width = 200  # a pipe or a log file has no width to fit
 
-_CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
-
 
 def line(text: str = "", style: str = "") -> None:
-    out.print(text.translate(_CONTROLS), style=style, soft_wrap=True)
+    out.print(printable(text), style=style, soft_wrap=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -28,14 +29,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         numeric = any(isinstance(row[at], int | float) for row in rows)
         drawn.add_column(Text(title), justify="right" if numeric else "left", overflow="fold", no_wrap=at == 0)
     for row in rows:
-        drawn.add_row(*(Text(shown(cell).translate(_CONTROLS)) for cell in row))
+        drawn.add_row(*(Text(printable(shown(cell))) for cell in row))
     out.print(drawn)
-
-
-def shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1e5 else f"{value:.2e}"
-    return "" if value is None else f"{value:,}" if type(value) is int else str(value)
 
 
 def size(count: float) -> str:
@@ -46,20 +41,25 @@ def scores(result: Mapping[str, Any]) -> None:
     """Each side's metrics, with the intervals and the baselines beneath, and the protocol that they hold under."""
     sides = result["metrics"]
     metrics = [name for name in next(iter(sides.values())) if name != "loss"]
-    trivial = "majority class" if "accuracy" in metrics else "mean label"
     rows: list[list[Any]] = []
     for side, values in sides.items():
         rows.append([side, result["counts"][side], *(values[name] for name in metrics)])
-        if side == "val":
-            continue
-        if intervals := result.get("intervals"):
-            for end, title in enumerate(("  95% interval from", "  to")):
-                rows.append([title, None, *(intervals[side][name][end] for name in metrics)])
-        beside = {trivial: result["baseline"][side], "stimulus alone": result.get("stimulus_baseline", {}).get(side)}
-        for title, others in (beside | result.get("per_target", {}).get(side, {})).items():
-            if others:
-                rows.append([f"  {title}", None, *(others[name] for name in metrics)])
+        for title, others in ({} if side == "val" else beside(result, side)).items():
+            cells = [others[name] for name in metrics]
+            if isinstance(cells[0], list):
+                lows, highs = zip(*cells, strict=True)
+                rows += [[f"  {title}", None, *lows], ["    to", None, *highs]]
+            else:
+                rows.append([f"  {title}", None, *cells])
     table(["", "samples", *metrics], rows)
+    if len(groups := result.get("per_group", {})) > 1:
+        ranked = [
+            f"{name} {shown(score)}" for score, name in sorted((its[metrics[0]], name) for name, its in groups.items())
+        ]
+        listed = ranked if len(ranked) <= 7 else [*ranked[:3], "...", *ranked[-3:]]
+        line(f"Test {metrics[0]} by group: {', '.join(listed)}")
+    if "bootstrap" in result and (warning := too_few(result["bootstrap"])):
+        line(warning, "yellow")
     if readouts := result.get("readouts", {}).get("test"):
         table(["on test", *next(iter(readouts.values()))], ([name, *its.values()] for name, its in readouts.items()))
     if uncalibrated := result.get("uncalibrated"):

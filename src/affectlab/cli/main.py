@@ -56,7 +56,10 @@ def sweep(
     recipe: Recipe,
     space: Annotated[str, Option(help="A search space's name, or a YAML file.")],
     settings: Settings = None,
-    trials: Annotated[int, Option(help="How many in all, counting those of earlier calls.")] = 20,
+    trials: Annotated[
+        int | None, Option(help="How many in all, counting those of earlier calls. 20, unless there is a time budget.")
+    ] = None,
+    time_budget: Annotated[str | None, Option(metavar="30m", help="Start no trial after this long.")] = None,
     name: Annotated[str | None, Option(help="The same name resumes or extends a sweep.")] = None,
     register: Register = None,
     json: Json = False,
@@ -66,7 +69,9 @@ def sweep(
     run(
         "sweep",
         json,
-        lambda: affectlab.sweep(recipe, settings or [], space=space, trials=trials, name=name, register=register),
+        lambda: affectlab.sweep(
+            recipe, settings or [], space=space, trials=trials, name=name, register=register, time_budget=time_budget
+        ),
     )
 
 

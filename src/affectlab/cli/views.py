@@ -3,9 +3,11 @@
 import shlex
 from typing import Any
 
-from affectlab.cli.layout import line, next_step, notes, scores, shown, size, table
+from affectlab.analysis.tables import trial_table
+from affectlab.analysis.trials import leaders
+from affectlab.analysis.wording import settings, shown, trial_counts
+from affectlab.cli.layout import line, next_step, notes, scores, size, table
 from affectlab.errors import some
-from affectlab.target import direction
 
 Result = dict[str, Any]
 
@@ -29,11 +31,9 @@ def inspect(result: Result) -> None:
     if result["format"] == "signal":
         _signal(result)
         return
-    if settings := result["settings"]:
+    if found := result["settings"]:
         line(
-            ", ".join(
-                f"{key}={some(value, 16) if isinstance(value, list) else value}" for key, value in settings.items()
-            )
+            ", ".join(f"{key}={some(value, 16) if isinstance(value, list) else value}" for key, value in found.items())
         )
     if listed := result["listed"]:
         of = f" of {listed['classes']:,} classes" if listed["classes"] else ""
@@ -58,14 +58,14 @@ def inspect(result: Result) -> None:
 
 def train(result: Result) -> None:
     _run(result)
-    _after(result)
+    _after(result, result["run_id"])
 
 
 def sweep(result: Result) -> None:
     _trials(result)
     line()
     _run(result["best"])
-    _after(result["best"])
+    _after(result["best"], result["run_id"])
 
 
 def runs(result: Result) -> None:
@@ -79,8 +79,8 @@ def runs(result: Result) -> None:
         if metric := next(iter(sides.get("val", {})), None):
             each = {side: values[metric] for side, values in sides.items()}
             each |= {"baseline": run["baseline"]["test"][metric]} if run["baseline"] else {}
-            line(f"  {metric}: {_settings(each)}")
-        if about := run["error"] or (_settings(run["params"]) if run["kind"] == "trial" else run["protocol"]):
+            line(f"  {metric}: {settings(each)}")
+        if about := run["error"] or (settings(run["params"]) if run["kind"] == "trial" else run["protocol"]):
             line(f"  {about}", "dim")
     next_step("dashboard")
 
@@ -115,7 +115,7 @@ def explain(result: Result) -> None:
         _answer(result)
         table([f"statistic ({result.get('method', 'no image')})", "value"], result["statistics"].items())
         if weights := result.get("channel_weights"):
-            line(f"Heaviest channels: {_settings(dict(sorted(weights.items(), key=lambda pair: -pair[1])[:4]))}")
+            line(f"Heaviest channels: {settings(dict(sorted(weights.items(), key=lambda pair: -pair[1])[:4]))}")
     line(f"Figure: {result['figure']}")
 
 
@@ -136,7 +136,7 @@ def serve(result: Result) -> None:
 
 
 def dashboard(result: Result) -> None:
-    table(["dashboard", "address"], [["MLflow", result["mlflow"]], ["Optuna", result["optuna"]]])
+    table(["dashboard", "address"], [["MLflow", result["runs"]], ["Optuna", result["optuna"]]])
     line("Ctrl-C stops them.")
 
 
@@ -164,6 +164,7 @@ def demo(result: Result) -> None:
     line(f"Uploaded {some(result['request']['files'].values())}, whose label is {result['request']['label']}.")
     _answer(result["prediction"])
     line()
+    line(f"Report: {result['report']}")
     line(f"Runs, predictions and models are in {result['home']}")
     line("Next: affectlab runs, affectlab dashboard, or affectlab inspect YOUR_FOLDER", "cyan")
 
@@ -190,14 +191,14 @@ def _run(result: Result) -> None:
         line("Stages: " + ", ".join(f"{one['name']}{' (cached)' if one['reused'] else ''}" for one in stages))
     scores(result)
     for name, values in result.get("learned", {}).items():
-        line(f"{name.capitalize()}: {_settings(values) if isinstance(values, dict) else shown(values)}")
+        line(f"{name.capitalize()}: {settings(values) if isinstance(values, dict) else shown(values)}")
     notes(result)
     line(f"Predictions: {result['predictions']}")
     if registered := result["registered"]:
         line(f"Registered as version {registered['version']} of {registered['name']}, its {registered['alias']}.")
 
 
-def _after(result: Result) -> None:
+def _after(result: Result, reported: str) -> None:
     registered = result["registered"]
     if registered and registered["alias"] == "champion":
         next_step("serve", registered["name"])
@@ -205,22 +206,19 @@ def _after(result: Result) -> None:
         next_step("promote", result["run_id"], registered["name"] if registered else "NAME")
     else:
         next_step("runs", result["run_id"])
+    line(f"  or: affectlab report {reported}", "cyan")
 
 
 def _trials(result: Result) -> None:
-    trials, metric = result["trials"], result["metric"]
-    states = [trial["state"].lower().replace("fail", "failed") for trial in trials]
-    counts = ", ".join(f"{states.count(state):,} {state}" for state in dict.fromkeys(states))
-    line(f"Sweep {result['name']}: {len(trials):,} trials ({counts})", "bold")
-    complete = [trial for trial in trials if trial["state"] == "COMPLETE"]
-    complete.sort(key=lambda trial: (-direction(metric) * trial["value"], trial["val"]["loss"]))
-    if "fold" in trials[0]:
-        best = {trial["fold"]: trial for trial in reversed(complete)}
-        rows = [(f"{best[fold]['number']} of fold {fold}", best[fold]) for fold in sorted(best)]
-    else:
-        rows = [(str(trial["number"]), trial) for trial in complete[:TOP]]
+    trials, objectives = result["trials"], result["objectives"]
+    spent = ", until its time was spent" if result["out_of_time"] else ""
+    line(f"Sweep {result['name']}: {trial_counts(trials)}{spent}", "bold")
+    if len(objectives) > 1:
+        line(f"No other trial beats these {len(result['pareto']):,} in every objective:")
     table(
-        ["trial", f"val {metric}", "settings"], ([name, one["value"], _settings(one["params"])] for name, one in rows)
+        *trial_table(
+            result["pareto"][: 4 * TOP] if len(objectives) > 1 else leaders(trials, objectives, TOP), objectives
+        )
     )
     if failed := next((trial for trial in trials if trial["state"] == "FAIL"), None):
         line(f"Trial {failed['number']} failed: {failed.get('error')}", "yellow")
@@ -246,10 +244,3 @@ def _answer(answer: Result) -> None:
 
 def _model(model: Result) -> str:
     return f"{model['name']} version {model['version']}" if model["version"] else str(model["name"])
-
-
-def _settings(values: Result) -> str:
-    """Keys are cut to their last part where that is enough to tell them apart."""
-    short = [key.rpartition(".")[2] for key in values]
-    names = short if len(set(short)) == len(short) else list(values)
-    return ", ".join(f"{name} {shown(value)}" for name, value in zip(names, values.values(), strict=True))

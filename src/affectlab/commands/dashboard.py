@@ -4,30 +4,31 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import psutil
 
 from affectlab.commands.services import Service, free_port
 from affectlab.engine.study import open_storage
-from affectlab.errors import RunError
+from affectlab.errors import InputError, RunError
 from affectlab.places import Places
 from affectlab.progress import verbose
-from affectlab.tracking import connection
+from affectlab.tracking import connection, mirror
 
 HOST = "127.0.0.1"
 START_SECONDS = 120
-OPTUNA = "import os, sys, optuna_dashboard as d; d.run_server(os.environ['STUDIES'], sys.argv[1], int(sys.argv[2]))"
 
 
 def dashboard(mlflow_port: int = 5000, optuna_port: int = 8080) -> Service:
     """Starts MLflow's and Optuna's dashboards over this home, on loopback. Port 0 takes any that is free."""
     places = Places.from_environment()
     ports = {"optuna": free_port(HOST, optuna_port, "--optuna-port")}
-    commands = {"optuna": ["-c", OPTUNA, HOST, str(ports["optuna"])]}
+    commands = {}
     urls = {"mlflow": connection.without_password(places.tracking_uri)}
     if not places.tracking_uri.startswith("http"):  # a tracking server is its own dashboard
         ports["mlflow"] = free_port(HOST, mlflow_port, "--mlflow-port")
+        if ports["mlflow"] == ports["optuna"]:
+            raise InputError(f"Both dashboards cannot have port {ports['mlflow']}. Change --optuna-port.")
         commands["mlflow"] = [
             "-m",
             "mlflow",
@@ -39,15 +40,19 @@ def dashboard(mlflow_port: int = 5000, optuna_port: int = 8080) -> Service:
             "--workers",
             "1",
         ]
-        with connection.connected(places):
-            pass  # creates the tables, once
     open_storage(places)
     urls |= {name: f"http://{HOST}:{port}" for name, port in ports.items()}
+    urls["runs"] = urls["mlflow"]
+    # This also creates the tables, once. A tracking server that is down need not keep Optuna's dashboard closed.
+    with suppress(RunError) if "mlflow" not in ports else nullcontext(), connection.connected(places) as client:
+        urls["runs"] = mirror.page_of(urls["mlflow"], mirror.experiment_id(client, places))
+    commands["optuna"] = ["-m", "affectlab.tracking.studies", HOST, str(ports["optuna"]), urls["mlflow"]]
 
     # Database addresses go through the environment: other users can read a command line.
     environment = os.environ | connection.ENVIRONMENT
     environment |= {
-        "STUDIES": places.study_uri,
+        "AFFECTLAB_HOME": str(places.home),
+        "AFFECTLAB_STORAGE": str(places.storage),
         "MLFLOW_BACKEND_STORE_URI": places.tracking_uri,
         "MLFLOW_ARTIFACTS_DESTINATION": str(places.artifacts),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",

@@ -6,6 +6,7 @@ import requests
 
 from affectlab.analysis.predictions import read_table
 from affectlab.commands.promote import promote
+from affectlab.commands.report import report
 from affectlab.commands.serve import serve
 from affectlab.commands.sweep import sweep
 from affectlab.commands.synth import synth
@@ -23,7 +24,7 @@ TRIALS = 8
 
 
 def demo() -> dict[str, Any]:
-    """The whole loop on small synthetic data, with no download: sweep, train on two workers, register, serve, ask."""
+    """The whole loop on small synthetic data, with no download: sweep, train on two workers, serve, ask, report."""
     places = Places.from_environment()
     name, (recipe, space) = next((name, workload.demo) for name, workload in installed().items() if workload.demo)
 
@@ -51,15 +52,19 @@ def demo() -> dict[str, Any]:
             timeout=60,
         )
         response.raise_for_status()
+
+    _heading(5, "Write a report on the sweep and its winner")
+    reported = report(swept["run_id"], out=f"{data['path']}.html")
     return {
         "data": data["path"],
         "sweep": swept,
         "train": trained | {"registered": registered},
         "request": {"files": {name: str(source) for name, source in recording.sources.items()}, "label": row["label"]},
         "prediction": response.json(),
+        "report": reported["report"],
         "home": str(places.storage),
     }
 
 
 def _heading(step: int, title: str) -> None:
-    console.print(f"{step}/4 {title}", style="bold")
+    console.print(f"{step}/5 {title}", style="bold")

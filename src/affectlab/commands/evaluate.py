@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from affectlab.analysis.scoring import majority_score
+from affectlab.analysis.groups import group_evidence
+from affectlab.analysis.scoring import majority_score, side_predictions
 from affectlab.commands.datasets import read_like_training
 from affectlab.config.keys import Overrides
 from affectlab.config.schema import DataConfig
@@ -65,6 +66,7 @@ def evaluate(
         "counts": {"test": len(labels)},
         "metrics": {"test": score(target, labels, outputs)},
         "baseline": {"test": majority_score(target, labels, labels)},
+        **group_evidence(side_predictions(samples, samples.rows, "test", target, outputs, labels)),
         "trained_on": {"groups": groups, "files": int(files.sum())},
         "skipped": [skipped.to_json() for skipped in inferred.unreadable + labelled.dataset.excluded],
         "warnings": [

@@ -12,7 +12,7 @@ from typing import Any
 from affectlab.config import documents, keys
 from affectlab.config.schema import Config
 from affectlab.errors import InputError, some, suggestion
-from affectlab.target import METRICS, Target
+from affectlab.target import COSTS, METRICS, Target
 
 RANGES = ("uniform", "loguniform", "int")
 LISTS = ("choice", "grid")
@@ -39,10 +39,14 @@ class Space:
     prune: bool
     parameters: tuple[Parameter, ...]  # each after those that its `when` names
 
+    @property
+    def has_costs(self) -> bool:
+        return not COSTS.keys().isdisjoint(self.metrics)
+
     def for_data(self, config: Config, target: Target, classes: Mapping[str, tuple[str, ...]]) -> "Space":
         """Fills in what depends on the data: the default metric, and `key.*` for each class in `classes[key]`."""
         for metric in self.metrics:
-            if metric not in target.metrics:
+            if metric not in (*target.metrics, *COSTS):
                 raise InputError(
                     f"{self.name} optimises {metric}, but this is {target.task}. Use one of {some(target.metrics)}."
                 )
@@ -104,10 +108,15 @@ def _parse(name: str, document: dict[str, Any], config: Config) -> Space:
     if unknown := [key for key in document if key not in sections]:
         raise InputError(f"{unknown[0]} is not part of a search space. {suggestion(str(unknown[0]), sections)}")
     metrics = tuple(map(str, _listed(document.get("metric") or [])))
-    known = sorted({metric for names in METRICS.values() for metric in names})
+    known = sorted({metric for names in (*METRICS.values(), COSTS) for metric in names})
     if unknown := [metric for metric in metrics if metric not in known]:
         raise InputError(f"There is no metric {unknown[0]}. {suggestion(unknown[0], known)}")
-    prune = str(document.get("prune", True)).lower()
+    if len(set(metrics)) < len(metrics):
+        raise InputError(f"The metric cannot be {some(metrics)}. Name each once.")
+    if metrics and metrics[0] in COSTS:
+        raise InputError(f"The first metric picks the winner, so it must be a score. Write [accuracy, {metrics[0]}].")
+    # Pruning by score would stop just the small, fast models that a cost is there to find.
+    prune = str(document.get("prune", COSTS.keys().isdisjoint(metrics))).lower()
     if prune not in ("true", "false", "yes", "no"):
         raise InputError(f"prune cannot be {prune}. Write true or false.")
     entries = document.get("parameters")

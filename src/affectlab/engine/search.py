@@ -1,7 +1,10 @@
 """Ray Tune over an Optuna study, with ASHA to stop trials that lag."""
 
 import json
+import math
+import time
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -11,16 +14,17 @@ from ray.tune.execution import class_cache
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
+from affectlab.analysis.trials import merit
 from affectlab.config import keys
 from affectlab.engine import cluster
 from affectlab.engine.cache import checkpoint_file, stage_file
-from affectlab.engine.study import Study, merit
+from affectlab.engine.study import Study
 from affectlab.engine.trainable import Trial
-from affectlab.engine.trials import Common
+from affectlab.engine.trials import Common, standing
 from affectlab.errors import InputError, RunError
 from affectlab.progress import bar, verbose
 from affectlab.tracking.journal import Journal
-from affectlab.tracking.runs import STAGES, Run, kept_epoch
+from affectlab.tracking.runs import STAGES, Run, folder_of, kept_epoch
 
 HOPELESS_AFTER = 4  # trials that all failed in the same way
 
@@ -29,7 +33,13 @@ class _AskAndTell(Searcher):
     """Ray's own `OptunaSearch` records pruned trials as complete, refuses grids and repeats itself on resume."""
 
     def __init__(
-        self, study: Study, common: Common, journal: Journal, prefix: str, show: Callable[[int, str], None]
+        self,
+        study: Study,
+        common: Common,
+        journal: Journal,
+        prefix: str,
+        deadline: float,
+        show: Callable[[int, str], None],
     ) -> None:
         super().__init__(metric="merit", mode="max")
         self.study, self.common, self.journal, self.prefix, self.show = study, common, journal, prefix, show
@@ -37,20 +47,24 @@ class _AskAndTell(Searcher):
         self.running: dict[str, tuple[int, Run]] = {}
         self.ended = 0
         self.failures: list[Exception] = []
-        self.best = study.best()
+        self.best, self.deadline = study.best(), deadline
+        self.latencies = {one["operations"]: one["val"]["latency"] for one in study.trials() if "operations" in one}
 
     @property
     def hopeless(self) -> bool:
         return not self.best and len(self.failures) >= HOPELESS_AFTER and len(set(map(str, self.failures))) == 1
 
     def suggest(self, trial_id: str) -> Any:
-        if self.hopeless:
+        if self.hopeless or (self.best and time.monotonic() > self.deadline):
             return Searcher.FINISHED
+        if self.running and time.monotonic() > self.deadline:
+            return None  # a search needs one finished trial, and one that is running may yet be it
         number, params = self.study.ask(self.base)
-        recipe = self.common.recipe.with_values(params)
+        recipe = self.common.recipe.with_values(params | {"seeds": 1})
         name = f"{self.study.name} trial {number}"
         run = self.journal.start("trial", name, recipe, run_id=f"{self.prefix}{number}", params=params)
         self.running[trial_id] = number, run
+        self.study.note_trial(number, {"run_id": run.id})
         return {"run": run.id, "params": json.dumps(params)}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
@@ -68,6 +82,11 @@ class _AskAndTell(Searcher):
         elif result.get("complete"):
             last = (run.folder / STAGES).read_json()[-1]
             state, val = "COMPLETE", kept_epoch(last["history"])["val"]
+            if costs := json.loads(result["costs"]):
+                # Models that do the same arithmetic get the same figure, or timing noise would shape the Pareto front.
+                notes["operations"] = costs["operations"]
+                latency = self.latencies.setdefault(costs["operations"], costs["latency"])
+                val = val | {"latency": latency, "size": costs["size"]}
             its_own = not last["reused"] and last["name"] not in self.common.upstream
             notes["weights"] = last["key"] if its_own else None
             self._keep_only_the_best({"val": val, **notes})
@@ -85,7 +104,8 @@ class _AskAndTell(Searcher):
     def _keep_only_the_best(self, trial: dict[str, Any]) -> None:
         """A thousand trials of a large model would fill the disk with weights that nothing will read."""
         loser: dict[str, Any] | None = trial
-        if not self.best or merit(self.study.space, trial["val"]) > merit(self.study.space, self.best["val"]):
+        objectives = self.study.space.metrics
+        if not self.best or merit(objectives, trial["val"]) > merit(objectives, self.best["val"]):
             loser, self.best = self.best, trial
         if loser and loser["weights"] not in (None, self.best["weights"]):
             stage_file(self.common.places, loser["weights"]).remove()
@@ -98,23 +118,28 @@ class _AskAndTell(Searcher):
         return {}
 
 
-def search(study: Study, common: Common, journal: Journal, prefix: str, count: int) -> None:
-    """Runs `count` more trials, each a run whose id is `prefix` and its number."""
+def search(study: Study, common: Common, journal: Journal, prefix: str, count: int, deadline: float) -> None:
+    """Runs `count` more trials, each a run whose id is `prefix` and its number. None starts after `deadline`."""
     cluster.quieten("ray.tune", "ray.train")
-    placement, max_epochs = common.placement, common.max_epochs
+    placement, started = common.placement, time.monotonic()
     # An actor that hands its trials on must leave their resources free.
     resources = {"CPU": placement.cpus, "GPU": placement.gpus} if common.trains_in_actor else {"memory": 1e6}
     scratch = common.places.new_scratch()
-    asha = ASHAScheduler("epoch", "merit", "max", max_epochs + 1, max(max_epochs // 9, 1), 3, stop_last_trials=False)
-    with bar("Trials", count) as show:
-        searcher = _AskAndTell(study, common, journal, prefix, show)
+    seconds = max(math.ceil(deadline - started), 1) if math.isfinite(deadline) else None
+    with bar("Seconds of the budget" if seconds else "Trials", seconds or count) as show:
+
+        def progress(ended: int, note: str) -> None:
+            spent = min(round(time.monotonic() - started), seconds or 0)
+            show(*((spent, f"{ended:,} trials, {note}") if seconds else (ended, note)))
+
+        searcher = _AskAndTell(study, common, journal, prefix, deadline, progress)
         tuner = tune.Tuner(
             tune.with_resources(
                 tune.with_parameters(Trial, shared=[ray.put(common)]), tune.PlacementGroupFactory([resources])
             ),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
-                scheduler=asha if common.prune else None,
+                scheduler=_asha(study, common) if common.prune else None,
                 num_samples=count,
                 max_concurrent_trials=placement.concurrent,
                 reuse_actors=True,
@@ -138,3 +163,22 @@ def search(study: Study, common: Common, journal: Journal, prefix: str, count: i
     if not searcher.best and searcher.failures:
         first = searcher.failures[0]
         raise type(first)(f"Every trial failed. {first}")
+
+
+def _asha(study: Study, common: Common) -> ASHAScheduler:
+    """With the trials of earlier calls played back, so that those of this one have the same bar to clear."""
+    epochs = common.max_epochs
+    asha = ASHAScheduler("epoch", "merit", "max", epochs + 1, max(epochs // 9, 1), 3, stop_last_trials=False)
+    controller: Any = None  # which ASHA never uses
+    for earlier in (one for one in study.trials() if one["state"] != "FAIL"):
+        stages = (folder_of(common.places, earlier["run_id"]) / STAGES).read_json_or([])
+        history = stages[-1]["history"] if stages and not stages[-1]["reused"] else []
+        trial: Any = SimpleNamespace(trial_id=earlier["run_id"])
+        asha.on_trial_add(controller, trial)
+        for at, epoch in enumerate(history, 1):
+            if (
+                epoch["last"]
+                or asha.on_trial_result(controller, trial, standing(history[:at], common.metric)) == asha.STOP
+            ):
+                break
+    return asha

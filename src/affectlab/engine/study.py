@@ -10,6 +10,7 @@ from filelock import FileLock
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
+from affectlab.analysis.trials import merit
 from affectlab.config.spaces import Parameter, Space
 from affectlab.errors import InputError
 from affectlab.hashing import derive_seed
@@ -95,14 +96,17 @@ class Study:
         self._running[trial.number] = trial
         return trial.number, params
 
+    def note_trial(self, number: int, notes: Mapping[str, Any]) -> None:
+        self._running[number].set_user_attr("affectlab", {"val": {}, **notes})
+
     def report(self, number: int, epoch: int, value: float) -> None:
         if len(self.space.metrics) == 1:  # Optuna keeps no curves for several objectives
             with warnings.catch_warnings(action="ignore"):  # a resumed trial reports its first epochs again
                 self._running[number].report(value, epoch)
 
     def tell(self, number: int, state: str, val: Mapping[str, float], notes: Mapping[str, Any]) -> None:
+        self.note_trial(number, {"val": dict(val), **notes})
         trial = self._running.pop(number)
-        trial.set_user_attr("affectlab", {"val": dict(val), **notes})
         values = [val[metric] for metric in self.space.metrics] if state == "COMPLETE" else None
         self._study.tell(trial, values, TrialState[state])
 
@@ -111,7 +115,7 @@ class Study:
 
     def best(self) -> dict[str, Any] | None:
         complete = [trial for trial in self.trials() if trial["state"] == "COMPLETE"]
-        return max(complete, key=lambda trial: merit(self.space, trial["val"]), default=None)
+        return max(complete, key=lambda trial: merit(self.space.metrics, trial["val"]), default=None)
 
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False, states=states)
@@ -123,11 +127,6 @@ class Study:
         }
         value = notes["val"].get(self.space.metrics[0])
         return {"number": trial.number, "params": params, "value": value, "state": trial.state.name, **notes}
-
-
-def merit(space: Space, val: Mapping[str, float]) -> list[float]:
-    """The first metric picks the winner. The others break ties, and then the loss does."""
-    return [direction(metric) * val[metric] for metric in (*space.metrics, "loss")]
 
 
 def _suggest(trial: optuna.Trial, parameter: Parameter) -> Any:

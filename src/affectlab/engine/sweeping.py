@@ -1,5 +1,7 @@
 """A whole sweep: shared stages once, a search for each fold, and one test of the winner."""
 
+import math
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -47,8 +49,11 @@ class Sweep:
             else:
                 self._check_resumable()
 
-    def run(self, journal: Journal, prepared: Prepared, trials: int, deployable: bool) -> tuple[Run, Run]:
-        """Returns the sweep's own run and the winner's."""
+    def run(
+        self, journal: Journal, prepared: Prepared, trials: int, deployable: bool, seconds: float = math.inf
+    ) -> tuple[Run, Run]:
+        """Returns the sweep's own run and the winner's. No trial starts after `seconds`, which the folds share."""
+        deadline = time.monotonic() + seconds
         fingerprints = [fold.fingerprint for fold in prepared.folds]
         if self._notes and self._notes["data"] != fingerprints:
             raise self._changed("other data: a file, a label or the split has changed")
@@ -67,7 +72,9 @@ class Sweep:
         stages: list[dict[str, Any]] = []
         for fold, (study, data) in enumerate(zip(self.studies, prepared.folds, strict=True)):
             if count := study.remaining(trials):
-                stages += self._search(journal, run, study, data, f"{run.id}.{f'f{fold}' if fold else ''}t", count)
+                its_deadline = time.monotonic() + (deadline - time.monotonic()) / (len(names) - fold)
+                prefix = f"{run.id}.{f'f{fold}' if fold else ''}t"
+                stages += self._search(journal, run, study, data, prefix, count, its_deadline)
         winner = self._test_winner(
             journal, replace(prepared, warnings=[*prepared.warnings, *dict.fromkeys(self.warnings)]), deployable
         )
@@ -78,13 +85,14 @@ class Sweep:
     def trials(self) -> list[dict[str, Any]]:
         several = len(self.studies) > 1
         return [
-            {name: value for name, value in trial.items() if name != "weights"} | ({"fold": fold} if several else {})
+            {name: value for name, value in trial.items() if name not in ("weights", "operations")}
+            | ({"fold": fold} if several else {})
             for fold, study in enumerate(self.studies)
             for trial in study.trials()
         ]
 
     def _search(
-        self, journal: Journal, run: Run, study: Study, data: FoldData, prefix: str, count: int
+        self, journal: Journal, run: Run, study: Study, data: FoldData, prefix: str, count: int, deadline: float
     ) -> list[dict[str, Any]]:
         """Returns the summaries of the stages that the trials share."""
         with importing():
@@ -92,6 +100,10 @@ class Sweep:
             from affectlab.engine.trials import Common
 
         alone, together = place(self.recipe.config.train, 1), place(self.recipe.config.train, count)
+        if "latency" in self.space.metrics and 0 < together.gpus < 1:
+            raise InputError(
+                "Trials that share a GPU slow each other, so latency cannot be measured. Set train.gpus=1."
+            )
         first, *others = (
             plan(self.places, self.recipe.with_values(values), data, alone.device, run.folder)
             for values in (self.space.first(), *self.space.extremes())
@@ -107,8 +119,10 @@ class Sweep:
         max_epochs = max(job.steps[-1].schedule.epochs for job in (first, *others))
         upstream = frozenset(step.blueprint.stage.name for job in (first, *others) for step in job.steps[:-1])
         metric, prune = self.space.metrics[0], self.space.prune
-        common = Common(self.places, self.recipe, data, together, metric, prune, max_epochs, upstream)
-        search(study, common, journal, prefix, count)
+        common = Common(
+            self.places, self.recipe, data, together, metric, prune, max_epochs, upstream, self.space.has_costs
+        )
+        search(study, common, journal, prefix, count, deadline)
         return [stage_summary(stage) for stage in (run.folder / STAGES).read_json()] if shared.steps else []
 
     def _point_out_idle_parameters(self, keys_at_extremes: list[str]) -> None:
@@ -131,7 +145,9 @@ class Sweep:
         if winner := find_run(self.places, tested.get(identity, "")):
             return winner
         chosen = {"trial": numbers[0], "params": params[0]} if len(best) == 1 else {"trial": numbers, "params": params}
-        if earlier := len(set(tested.values())):
+        # The same winner with more seeds is no new choice.
+        before = (find_run(self.places, run_id) for run_id in tested.values())
+        if earlier := len({str(run.record["trial"]) for run in before if run} - {str(chosen["trial"])}):
             note = (
                 f"Test has been scored for {earlier} earlier winner(s) of this sweep. Do not choose among them by it."
             )

@@ -30,7 +30,7 @@ class Trial(tune.Trainable):
 
     def step(self) -> Report:
         try:
-            return next(self.reports, {"done": True, "complete": True})
+            return next(self.reports)
         except Exception as error:  # raising would cost the warm process
             cause = getattr(error, "cause", error)
             failure = str(cause) if isinstance(cause, AffectLabError) else f"{type(cause).__name__}: {cause}"
@@ -47,9 +47,10 @@ class Trial(tune.Trainable):
             return
         task: Any = _in_a_task.options(num_cpus=common.placement.cpus).remote(*arguments)
         try:
-            for report in task:
-                yield ray.get(report)
+            for reference in task:
+                yield (report := ray.get(reference))
         except GeneratorExit:
-            ray.cancel(task)
+            if not report.get("done"):  # cancelling a task as it returns could interrupt the worker's next one
+                ray.cancel(task)
             ray.wait([task.completed()])
             raise

@@ -69,7 +69,7 @@ def _create(client: MlflowClient, places: Places, run: Run) -> str:
     tags = {"affectlab.run_id": run.id}
     if run.parent_id:
         tags["mlflow.parentRunId"] = sync(client, places, open_run(places, run.parent_id))["run_id"]
-    experiment = _experiment(client, places)
+    experiment = experiment_id(client, places)
     run_id: str = client.create_run(experiment, int(run.record["started"] * 1000), tags, run.record["name"]).info.run_id
     client.log_batch(
         run_id, params=[Param(key, value[:6000]) for key, value in dict(_params(run.record["config"])).items()]
@@ -77,7 +77,7 @@ def _create(client: MlflowClient, places: Places, run: Run) -> str:
     return run_id
 
 
-def _experiment(client: MlflowClient, places: Places) -> str:
+def experiment_id(client: MlflowClient, places: Places) -> str:
     from mlflow.exceptions import MlflowException
 
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
@@ -92,6 +92,11 @@ def _experiment(client: MlflowClient, places: Places) -> str:
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     return str(found.experiment_id)
+
+
+def page_of(server: str, experiment: str, run_id: str = "") -> str:
+    """The address of a run, or of all runs, in MLflow's dashboard, which would otherwise open on its traces."""
+    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs{run_id and '/'}{run_id}?workflowType=machine_learning"
 
 
 def _params(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -123,6 +128,8 @@ def _final_scores(record: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
     for field, prefix in (("metrics", ""), ("baseline", "baseline_"), ("stimulus_baseline", "stimulus_baseline_")):
         for side, scores in record.get(field, {}).items():
             yield from ((f"{prefix}{side}_{name}", value) for name, value in scores.items())
+    for name, ends in record.get("bootstrap", {}).get("intervals", {}).items():
+        yield from zip((f"test_{name}_low", f"test_{name}_high"), ends, strict=True)
 
 
 def _log_file(client: MlflowClient, run_id: str, file: Location) -> None:
