@@ -38,7 +38,7 @@ def their_pitch(values, frame=acoustics.PITCH_WINDOW * acoustics.THINNING):
 SIDES = {
     "librosa, its default YIN frame": lambda values: (their_mfcc(values), their_pitch(values, 2048)),
     "librosa, our YIN frame": lambda values: (their_mfcc(values), their_pitch(values)),
-    "ours": lambda values: speech.described(speech.trimmed(values), SEGMENTS),
+    "ours": lambda values: speech.described(speech.at_one_level(speech.trimmed(values)), SEGMENTS),
 }
 
 

@@ -29,10 +29,9 @@ from affectlab.training.batches import Feed, Slice
 from affectlab.training.objective import Objective
 from affectlab.training.standardising import Reduce, fit_standardisers
 from affectlab.training.team import Team
-from affectlab.workload import SECONDS
 from affectlab.workloads.audiovisual import config, explanation, hevner
 from affectlab.workloads.audiovisual.hearing import Stacked
-from affectlab.workloads.audiovisual.lengths import by_length
+from affectlab.workloads.audiovisual.lengths import by_length, draw_lengths
 from affectlab.workloads.audiovisual.speech_encoders import SpeechTrunk
 from affectlab.workloads.audiovisual.vision import SpatialAttention
 from sounds import midi_bytes, source, tune, voice, write_sound
@@ -92,13 +91,13 @@ def test_every_recipe_decodes_its_inputs_trains_all_its_layers_and_explains_itse
     arrays = {
         one: decoder(source(files[given])).samples for one, decoder in recipe.workload.inputs(recipe.config).items()
     }
-    batch = {one: torch.tensor(its) for one, its in arrays.items()} | {SECONDS: torch.tensor([1.5])}
+    batch = {one: torch.tensor(its) for one, its in arrays.items()}
     sum(its.sum() for one, its in network(dict(batch)).items() if one.endswith("scores")).backward()
     assert [one for one, its in network.named_parameters() if its.requires_grad and its.grad is None] == []
     explained = explanation.explain(network, batch, recipe.config)
     assert [sum(one.values()) for one in explained["profiles"].values()] == pytest.approx([1] * len(arrays))
     assert explanation.draw(explained, {one: its[0] for one, its in arrays.items()}, "$a_b$").axes
-    assert explanation.draw_summary([explained], "all").axes
+    assert explanation.draw_summary([explained], "all").axes and explanation.summarise([explained])
 
 
 def test_the_models_idea_of_the_features_is_the_decoders():
@@ -187,6 +186,7 @@ def test_long_pieces_fall_in_the_papers_bins_of_a_minute():
     pieces = [{"length": seconds, "right": seconds < 200} for seconds in (30, 60, 61, 190, 230, 250, 900)]
     found = [(row["bin"], row["count"], row["accuracy"]) for row in by_length(pieces)]
     assert found == [("0 to 60 s", 2, 1), ("60 to 120 s", 1, 1), ("180 to 240 s", 2, 0.5), ("over 240 s", 2, 0)]
+    assert draw_lengths(pieces, "Fig. 3").axes[0].lines[0].get_ydata().tolist() == [1, 1, 0.5, 0]
 
 
 @pytest.mark.parametrize("space", ["audiovisual_dimensions", "audiovisual_sound"])
@@ -256,7 +256,7 @@ def test_one_clip_at_48_khz_in_stereo_and_at_16_in_mono_gets_one_answer(unseen, 
     for row in unseen[:3]:
         values = read_sound(Upload(row["video"].read_bytes()), 16_000)
         mono = write_sound(tmp_path / "mono.wav", values, 16_000)
-        stereo = write_sound(tmp_path / "stereo.wav", [signal.resample_poly(values, 3, 1)] * 2, 48_000)
+        stereo = write_sound(tmp_path / "stereo.wav", [0.707 * signal.resample_poly(values, 3, 1)] * 2, 48_000)
         first, second = (affectlab.predict(alone["sound"]["run_id"], audio=file) for file in (mono, stereo))
         assert first["probabilities"] == pytest.approx(second["probabilities"], abs=0.02)
 

@@ -77,9 +77,10 @@ def test_bursts_have_their_rate_pauses_and_level():
 
 @pytest.mark.parametrize("count", [400, 401, 560, 2000, RATE])
 @pytest.mark.parametrize("level", [0, 1, 30_000])
-def test_silence_an_offset_and_the_shortest_clip_have_finite_features(tmp_path, count, level):
+@pytest.mark.parametrize("levelled", [False, True])
+def test_silence_an_offset_and_the_shortest_clip_have_finite_features(tmp_path, count, level, levelled):
     file = write_sound(tmp_path / "a.wav", np.full(count, level), RATE, "pcm_f32le")
-    assert np.isfinite(found := SpeechDecoder(segments=16)(source(file)).samples).all()
+    assert np.isfinite(found := SpeechDecoder(segments=16, levelled=levelled)(source(file)).samples).all()
     assert found.shape == (1, 17, 90)
 
 
@@ -88,12 +89,13 @@ def test_a_clip_too_short_to_frame_says_so(tmp_path):
         MfccDecoder()(source(write_sound(tmp_path / "a.wav", voice(200, 0.01), RATE)))
 
 
-def test_rate_channels_and_silence_around_a_take_change_little(tmp_path):
+def test_rate_channels_gain_and_silence_around_a_take_change_little(tmp_path):
     take = voice(lambda time: 180 + 40 * np.sin(9 * time), 2) + 0.003 * NOISE[: 2 * RATE]
-    mono = SpeechDecoder(segments=4)(source(write_sound(tmp_path / "a.wav", take, RATE))).samples[0]
+    decoder = SpeechDecoder(segments=4, levelled=True)
+    mono = decoder(source(write_sound(tmp_path / "a.wav", take, RATE))).samples[0]
     fine = signal.resample_poly(take, 3, 1)
-    stereo = write_sound(tmp_path / "b.flac", [1.2 * fine, 0.8 * fine], 48_000, "flac")
-    assert SpeechDecoder(segments=4)(source(stereo)).samples[0] == pytest.approx(mono, rel=0.02, abs=0.15)
+    stereo = write_sound(tmp_path / "b.flac", [fine, 0.2 * fine], 48_000, "flac")
+    assert decoder(source(stereo)).samples[0] == pytest.approx(mono, rel=0.02, abs=0.15)
     assert len(speech.trimmed(np.pad(take, RATE))) == pytest.approx(len(take), abs=800)
 
 

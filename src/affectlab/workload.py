@@ -59,7 +59,7 @@ class Workload(Generic[C]):
     readouts: Callable[[C], Sequence[str]] = _none  # beside the answer; columns of these names train them
     stimulus: str | None = None  # the input that is what a viewer was shown, and so may repeat across a split
     explain: str | None = None  # a module with `explain`, `summarise`, `draw` and `draw_summary`
-    association: str | None = None  # a module with `sides` and `profile`, by which `match` ranks music
+    association: str | None = None  # a module with `decoders` and `profile`, by which `match` ranks music
     demo: tuple[str, str] | None = None  # a recipe and a search space that need no download
 
 

@@ -16,11 +16,12 @@ SpeechEncoder = Literal[
 
 
 class AudioVisualData(DataConfig):
-    SWEEPABLE = (*DataConfig.SWEEPABLE, "frames", "segments")
+    SWEEPABLE = (*DataConfig.SWEEPABLE, "frames", "segments", "levelled")
 
     frames: int = Field(default=8, ge=1, le=1024)
     segments: int = Field(default=16, ge=1, le=256)
     first_seconds: float | None = Field(default=None, ge=0.05)
+    levelled: bool = True
     midi: Literal["notes", "sound"] = "notes"
     encoder_seconds: int = Field(default=6, ge=1, le=30)
 

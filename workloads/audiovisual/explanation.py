@@ -14,11 +14,9 @@ from affectlab.explaining.occlusion import falls
 from affectlab.explaining.saliency import grid, saliency_statistics
 from affectlab.explaining.summaries import mean_and_sd
 from affectlab.training.network import Batch
-from affectlab.workload import SECONDS
 
 from .config import PROSODIC, AudioVisualConfig
 from .figures import draw, draw_summary
-from .lengths import by_length
 from .model import AudioVisual
 from .vision import TAPS
 from .workload import reads_notes
@@ -44,7 +42,6 @@ def explain(
     profiles = {side: network.profile(batch, side)[0] for side in network.reads}
     explained: dict[str, Any] = {
         "method": "attention" if network.picture else "features",
-        "length": batch[SECONDS].item(),
         "profiles": {
             side: dict(zip(network.target.names, its.tolist(), strict=True)) for side, its in profiles.items()
         },
@@ -65,10 +62,10 @@ def explain(
 
 
 def summarise(explanations: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    summary = mean_and_sd([one["statistics"] for one in explanations])
-    for row in by_length(explanations):
-        summary[f"accuracy, {row['bin']}"] = {"mean": row["accuracy"], "sd": None, "count": row["count"]}
-    return summary
+    def profiles(explained: dict[str, Any]) -> dict[str, float]:
+        return {f"{name} in the {side}": its[name] for side, its in explained["profiles"].items() for name in its}
+
+    return mean_and_sd([one["statistics"] | profiles(one) for one in explanations])
 
 
 def _attention(taps: Sequence[Tensor]) -> Tensor:

@@ -1,4 +1,4 @@
-"""Explanations as pictures, and the paper's Fig. 3."""
+"""Explanations as pictures."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from affectlab.explaining.drawing import BLUE, ORANGE, overlay, titled
 from affectlab.explaining.summaries import by_name
 
-from .lengths import by_length, plot_lengths
 from .workload import PICTURES
 
 MOST_FRAMES = 4
@@ -34,22 +33,22 @@ def draw(explained: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], title
 
 def draw_summary(explanations: Sequence[Mapping[str, Any]], title: str) -> Figure:
     """It shows no one's face."""
-    lengths = by_length(explanations)
     maps = [one["saliency"] for one in explanations if "saliency" in one]
-    effects = by_name([one.get("feature_effects", {}) for one in explanations])
-    count = max(bool(lengths) + bool(maps) + bool(effects), 1)
+    effects = _means([one.get("feature_effects", {}) for one in explanations])
+    count = 1 + bool(maps) + bool(effects)
     figure = titled(title, max(4.6 * count, 7), 4)
-    panels = iter(figure.subplots(1, count, squeeze=False)[0])
-    if lengths:
-        plot_lengths(next(panels), lengths)
+    panels = figure.subplots(1, count, squeeze=False)[0]
+    sides = explanations[0]["profiles"]
+    _profiles(panels[0], {side: _means([one["profiles"][side] for one in explanations]) for side in sides})
     if maps:
-        overlay(next(panels), None, np.mean(maps, 0), "Mean attention over the frame")
+        overlay(panels[1], None, np.mean(maps, 0), "Mean attention over the frame")
     if effects:
-        _effects(next(panels), {name: float(np.mean(its)) for name, its in effects.items()})
-    for axes in panels:
-        sounds = by_name([one["profiles"]["sound"] for one in explanations])
-        _profiles(axes, {"sound": {name: float(np.mean(its)) for name, its in sounds.items()}})
+        _effects(panels[-1], effects)
     return figure
+
+
+def _means(each: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {name: float(np.mean(its)) for name, its in by_name(each).items()}
 
 
 def _profiles(axes: Axes, profiles: Mapping[str, Mapping[str, float]]) -> None:
@@ -65,4 +64,4 @@ def _profiles(axes: Axes, profiles: Mapping[str, Mapping[str, float]]) -> None:
 def _effects(axes: Axes, effects: Mapping[str, float]) -> None:
     axes.bar(list(effects), list(effects.values()), color=ORANGE)
     axes.axhline(0, color="grey", linewidth=0.8)
-    axes.set_ylabel("Fall in the answer without the features")
+    axes.set_ylabel("Fall in the answer without them")

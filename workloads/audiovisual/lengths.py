@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from affectlab.explaining.drawing import BLUE, titled
@@ -17,13 +16,11 @@ MOSTLY = 0.9  # of the pieces, which the bins must reach
 def by_length(pieces: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """Up to five bins of a round length, of which the last is open, each with Wilson's 95% interval.
 
-    A piece has its `length` in seconds and, if its class is known, whether the answer was `right`.
+    A piece has its `length` in seconds and whether the answer was `right`.
     """
     from scipy.stats import binomtest
 
-    if not (marked := [(one["length"], one["right"]) for one in pieces if "right" in one]):
-        return []
-    seconds, right = np.array(marked).T
+    seconds, right = np.array([(one["length"], one["right"]) for one in pieces], float).T
     step = next((one for one in STEPS if one * BINS >= np.quantile(seconds, MOSTLY)), STEPS[-1])
     bins, rows = (np.ceil(np.round(seconds, 3) / step) - 1).clip(0, BINS - 1), []
     for at in np.unique(bins).tolist():
@@ -37,14 +34,11 @@ def by_length(pieces: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 
 def draw_lengths(pieces: Sequence[Mapping[str, Any]], title: str) -> Figure:
-    figure = titled(title, 6.5, 4)
-    plot_lengths(figure.subplots(), by_length(pieces))
-    return figure
-
-
-def plot_lengths(axes: Axes, rows: Sequence[Mapping[str, Any]]) -> None:
+    figure, rows = titled(title, 6.5, 4), by_length(pieces)
+    axes = figure.subplots()
     accuracy, intervals = (np.array([row[name] for row in rows]) for name in ("accuracy", "interval"))
     axes.errorbar(range(len(rows)), accuracy, np.abs(intervals.T - accuracy), marker="o", capsize=4, color=BLUE)
     axes.set_xticks(range(len(rows)), [f"{row['bin']}\nn = {row['count']:,}" for row in rows], fontsize=8)
     axes.set(xlabel="Length of the piece", ylabel="Accuracy, with its 95% interval", ylim=(0, 1.02))
     axes.set_xlim(-0.5, len(rows) - 0.5)
+    return figure

@@ -2,3 +2,4 @@ description: "MIDI played on a plain string sound, and heard as prosody and MFCC
 extends: audiovisual/midi
 data:
   midi: sound
+  levelled: false

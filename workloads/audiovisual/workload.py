@@ -58,9 +58,10 @@ def sound_decoder(config: AudioVisualConfig, midi: bool) -> "Decoder":
     when: dict[str, Any] = {"window": data.window, "first_seconds": data.first_seconds}
     if reads_notes(config):
         return NoteDecoder(segments=data.segments, **when)
+    how = when | {"levelled": data.levelled, "midi": midi, "personal": not midi}
     if config.model.speech_encoder:
-        return WaveformDecoder(seconds=data.encoder_seconds, midi=midi, personal=not midi, **when)
-    return SpeechDecoder(segments=data.segments, midi=midi, personal=not midi, **when)
+        return WaveformDecoder(seconds=data.encoder_seconds, **how)
+    return SpeechDecoder(segments=data.segments, **how)
 
 
 def reads_notes(config: AudioVisualConfig) -> bool:

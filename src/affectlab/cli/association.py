@@ -55,7 +55,7 @@ def _show_match(result: dict[str, Any], top: int) -> None:
     names = [name for name in video["profile"] if name in strongest[:MOST_CLASSES_SHOWN]]
 
     def row(title: str, one: dict[str, Any]) -> list[Any]:
-        return [title, one.get("similarity"), one.get("label"), *(round(one["profile"][name], 2) for name in names)]
+        return [title, one.get("similarity"), one.get("label"), *(round(one["profile"][name], 3) for name in names)]
 
     line(f"Music for {video['path']}, from its {' and '.join(video['sides'])}", "bold")
     titles = (one["path"].removeprefix(f"{result['music']}/") for one in ranking)

@@ -16,6 +16,7 @@ from affectlab.media.sampling import bounds, opening, sample
 
 MFCC_STATISTICS = acoustics.MFCCS * len(prosody.STATISTICS)
 EDGE = 40.0  # dB below the loudest frame; what is quieter at either end is the silence around a take
+LEVEL, QUIETEST = -36.0, -70.0  # dB of full scale: what a sample is brought to, and the least that gets there
 EXCERPTS = 3
 
 
@@ -23,6 +24,7 @@ EXCERPTS = 3
 class _Listening:
     window: float | None = None  # seconds; without one, the span is one sample
     first_seconds: float | None = None  # of the span, where the rest is not to be heard
+    levelled: bool = False  # brings every sample to one loudness
     midi: bool = False  # the file holds notes, which are played first
     personal: bool = field(default=True, repr=False)
 
@@ -35,7 +37,8 @@ class _Listening:
             )
         sampling = sample(media.span, opening(media.span, sound.seconds, self.first_seconds), self.window, 1)
         edges = np.round((sampling.edges - sound.start) * RATE).astype(int)
-        samples = np.stack([describe(trimmed(sound.values[first:last])) for first, last in edges])
+        takes = (trimmed(sound.values[first:last]) for first, last in edges)
+        samples = np.stack([describe(at_one_level(take) if self.levelled else take) for take in takes])
         return Clips(samples, sound.content, sampling.windows, sampling.extent)
 
     def _sound(self, media: Media) -> Sound:
@@ -84,6 +87,12 @@ def trimmed(values: Floats) -> Floats:
     decibels = acoustics.energy(values)
     heard = np.flatnonzero(decibels >= decibels.max() - EDGE)
     return values[heard[0] * STEP : heard[-1] * STEP + WINDOW]
+
+
+def at_one_level(values: Floats) -> Floats:
+    """A microphone's gain or a conversion to stereo is no emotion. Silence stays silent."""
+    gain = 10 ** (LEVEL / 20) / max(float(values.std()), 10 ** (QUIETEST / 20))
+    return np.asarray((values - values.mean()) * gain, np.float32)
 
 
 def described(values: Floats, segments: int) -> Floats:
