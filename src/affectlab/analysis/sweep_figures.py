@@ -120,7 +120,7 @@ def parallel_coordinates(varied: Sequence[Dimension], scores: Floats, metric: st
         axes.plot([at, at], [0, 1], color="k", linewidth=0.8)
         for place, text in its.items():
             axes.annotate(
-                label(text, 20), (at, place), (4, 0), textcoords="offset points", size=8, va="center", bbox=backing
+                label(text), (at, place), (4, 0), textcoords="offset points", size=8, va="center", bbox=backing
             )
     titles = [*(label(one.title, 18) for one in varied), objective_title(metric)]
     axes.set_xticks(range(len(titles)), titles)

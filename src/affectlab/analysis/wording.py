@@ -17,6 +17,8 @@ def printable(text: str) -> str:
 
 
 def shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(f'{one:g}' if isinstance(one, float) else str(one) for one in value)}]"
     if isinstance(value, float) and 1e-4 <= abs(value) < 0.01:
         return f"{value:.{4 if abs(value) >= 1e-3 else 5}f}"
     if isinstance(value, float):
