@@ -80,7 +80,11 @@ class Location:
     def listing(self, recursive: bool = False) -> list[fs.FileInfo]:
         """What the folder holds, in order of path. A missing folder holds nothing."""
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
-        return sorted(self.filesystem.get_file_info(selector), key=attrgetter("path"))
+        try:
+            found = self.filesystem.get_file_info(selector)
+        except FileNotFoundError:  # pyarrow's answer when another process makes the folder between its two looks
+            found = self.filesystem.get_file_info(selector)
+        return sorted(found, key=attrgetter("path"))
 
     def folders(self) -> list[Location]:
         return [self / info.base_name for info in self.listing() if info.type == fs.FileType.Directory]
