@@ -2,11 +2,13 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import islice
+from typing import Any
 
 from affectlab.config.schema import TrainConfig
 from affectlab.engine.cache import stage_file
@@ -21,6 +23,7 @@ from affectlab.tracking.runs import STAGES, STOP
 
 POLL_SECONDS = 0.25
 WARM_WORKERS = 8
+LOOK_AHEAD = 8  # jobs that may wait for a stage, for each one that runs
 CHUNK_BYTES = 64 << 20
 
 
@@ -33,13 +36,14 @@ def warm_up(train: TrainConfig) -> None:
         ray.remote(_import_the_loop).remote()
 
 
-def precompute(job: Job) -> None:
+def precompute(job: Job, announce: bool = True) -> None:
     """Runs the job's frozen trunks over its data with Ray Data, on every CPU or GPU. A job fills in the rest itself."""
     import ray
 
     if all(stage_file(job.places, step.blueprint.key).exists() for step in job.steps):
         return
-    say("Building the model")  # which may mean a download
+    if announce:
+        say("Building the model")  # which may mean a download
     with _remote_errors():
         found = ray.get(ray.remote(call).remote("affectlab.engine.features:survey", job))
     gpus = total_gpus() if job.device == "cuda" else 0
@@ -59,24 +63,60 @@ def run_all(jobs: Sequence[Job], placement: Placement) -> Iterator[int]:
     """Yields the index of each job as it ends. The first failure stops the others."""
     if placement.workers == 1:
         precompute(jobs[0])
-    waiting = deque(enumerate(jobs))
-    running: dict[Future[None], tuple[int, Callable[[], None]]] = {}
     total = len(jobs) if len(jobs) > 1 else sum(max(step.schedule.epochs, 1) for step in jobs[0].steps)
+    done = 0
     with bar("Training", total) as show:
-        try:
-            while waiting or running:
-                while waiting and len(running) < placement.concurrent:
-                    index, job = waiting.popleft()
-                    future, stop = start(job, placement)
-                    running[future] = index, stop
-                for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
-                    index, _ = running.pop(future)
-                    finish(future)
-                    yield index
-                show(*(_progress(jobs[0]) if len(jobs) == 1 else (total - len(waiting) - len(running), "")))
-        finally:
-            for _, stop in running.values():
-                stop()
+
+        def report() -> None:
+            show(*(_progress(jobs[0]) if len(jobs) == 1 else (done, "")))
+
+        with closing(outcomes(jobs, placement, report)) as ended:
+            for index, error in ended:
+                if error:
+                    raise error
+                done += 1
+                yield index
+
+
+def outcomes(
+    jobs: Iterable[Job], placement: Placement, report: Callable[[], None]
+) -> Generator[tuple[int, AffectLabError | None], None, None]:
+    """Yields the index of each job as it ends, with why it failed. Jobs are taken only as there is room for them.
+
+    A job waits while another trains a stage that both have, so that the stage is trained once.
+    """
+    fresh = enumerate(jobs)
+    waiting: list[tuple[int, Job]] = []
+    running: dict[Future[None], tuple[int, Job, Callable[[], None]]] = {}
+
+    def is_free(job: Job) -> bool:
+        taken = {step.blueprint.key for _, other, _ in running.values() for step in other.steps}
+        keys = (step.blueprint.key for step in job.steps)
+        return all(stage_file(job.places, key).exists() for key in keys if key in taken)
+
+    def next_free() -> tuple[int, Job] | None:
+        for at, (_, job) in enumerate(waiting):
+            if is_free(job):
+                return waiting.pop(at)
+        for index, job in islice(fresh, LOOK_AHEAD * placement.concurrent - len(waiting)):
+            if is_free(job):
+                return index, job
+            waiting.append((index, job))
+        return None
+
+    try:
+        while True:
+            while len(running) < placement.concurrent and (found := next_free()):
+                future, stop = start(found[1], placement)
+                running[future] = (*found, stop)
+            if not running:
+                return
+            for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
+                yield running.pop(future)[0], failure_of(future)
+            report()
+    finally:
+        for _, _, stop in running.values():
+            stop()
 
 
 def start(job: Job, placement: Placement) -> tuple[Future[None], Callable[[], None]]:
@@ -103,9 +143,26 @@ def start(job: Job, placement: Placement) -> tuple[Future[None], Callable[[], No
     return future, partial((job.folder / STOP).write, b"")
 
 
+def call_on_worker(placement: Placement, name: str, *arguments: Any) -> Future[Any]:
+    """Calls `package.module:function` with one worker's share of the cluster."""
+    import ray
+
+    task: Any = ray.remote(call).options(num_cpus=placement.cpus, num_gpus=placement.gpus)
+    future: Future[Any] = task.remote(name, *arguments).future()
+    return future
+
+
 def finish(future: Future[None]) -> None:
     with _remote_errors():
         future.result()
+
+
+def failure_of(future: Future[Any]) -> AffectLabError | None:
+    try:
+        finish(future)
+    except AffectLabError as error:
+        return error
+    return None
 
 
 def _progress(job: Job) -> tuple[int, str]:

@@ -39,6 +39,8 @@ from affectlab.workload import MAIN
 
 MANY_COPIES = 0.1  # of the training rows
 
+Windows = Mapping[str, Sequence[int]]  # by the id of each recording
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
@@ -86,6 +88,7 @@ class Prepared:
     skipped: list[Skipped]
     dropped: Mapping[str, int]  # windows of recordings that are used, by reason
     warnings: list[str] = field(default_factory=list)
+    among: Windows | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +137,8 @@ def read(recipe: Recipe, variations: Sequence[Recipe] = ()) -> Read:
     return Read(recipe, found, configs, labelled, shown)
 
 
-def prepare(places: Places, data: Read) -> Prepared:
+def prepare(places: Places, data: Read, among: Windows | None = None) -> Prepared:
+    """`among` cuts the main dataset down to those windows before it is split, so that models can share their rows."""
     decoders = data.recipe.workload.inputs(data.recipe.config)
     files = {name: _files(labelled.dataset.recordings, decoders) for name, labelled in data.labelled.items()}
     every, cache = [its for dataset in files.values() for its in dataset], data.recipe.config.data.cache
@@ -154,6 +158,9 @@ def prepare(places: Places, data: Read) -> Prepared:
         unreadable = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
         with _about(name, data.recipe):
             check_unreadable(labelled.dataset.name, unreadable, len(outcomes), config.max_unreadable)
+            if among is not None and name == MAIN:
+                outcomes = [_among(*pair, among) for pair in zip(recordings, outcomes, strict=True)]
+                unreadable = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
             readable, screened[name] = screen(labelled, outcomes, data.shown if name == MAIN else None)
             splits[name] = _split(readable, screened[name].samples, config, decoders)
         warnings += alignment_notes(
@@ -189,7 +196,7 @@ def prepare(places: Places, data: Read) -> Prepared:
     everything = replace(folds[0], rows={**folds[0].rows, MAIN: Fold(screened[MAIN].samples.rows, NO_ROWS, NO_ROWS)})
     dropped = dropped_windows(screened[MAIN].decoded, skipped)
     skipped, warnings = list(dict.fromkeys(skipped)), list(dict.fromkeys(warnings))
-    return Prepared(folds, everything, main.protocol, skipped, dropped, warnings)
+    return Prepared(folds, everything, main.protocol, skipped, dropped, warnings, among)
 
 
 def check_inputs(dataset: Dataset, needed: Iterable[str]) -> None:
@@ -228,6 +235,14 @@ def _outcome(
             return result
         entries[name] = result
     return align(recording, entries)
+
+
+def _among(recording: Recording, outcome: Decoded | Skipped, among: Windows) -> Decoded | Skipped:
+    if isinstance(outcome, Skipped):
+        return outcome
+    # A still image, which lasts no time, belongs to every window.
+    windows = tuple(one for one in among.get(recording.id, ()) if not outcome.seconds or one in outcome.windows)
+    return replace(outcome, windows=windows) if windows else Skipped(recording.path, "another model cannot use it")
 
 
 @contextmanager

@@ -80,14 +80,17 @@ class Journal:
             workload=recipe.workload_name,
             recipe=recipe.name,
             config=recipe.config.model_dump(mode="json"),
-            code={"affectlab": code_version("affectlab"), recipe.workload_name: code_version(recipe.workload.package)},
-            versions=_versions(),
+            **software(recipe),
             **fields,
         )
         return run
 
     def end(self, run: Run, status: str, **fields: Any) -> None:
         run.save(status=status, ended=time.time(), **fields)
+
+    def fail_running(self, error: str) -> None:
+        """For a command that goes on after one of its parts has failed."""
+        liveness.close_runs(self.places, self.owner, "FAILED", error)
 
     def register(self, run: Run, name: str) -> None:
         """The mirror does it, so a registry that is down gets the model later."""
@@ -100,6 +103,12 @@ class Journal:
     def _keep_beating(self) -> None:
         while not self._closed.wait(liveness.BEAT_SECONDS):
             liveness.beat(self.owner)
+
+
+def software(recipe: Recipe) -> dict[str, Any]:
+    """Hashes of the code that runs this recipe, and the versions of its libraries."""
+    code = {"affectlab": code_version("affectlab"), recipe.workload_name: code_version(recipe.workload.package)}
+    return {"code": code, "versions": _versions()}
 
 
 @cache

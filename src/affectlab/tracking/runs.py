@@ -16,6 +16,7 @@ RECORD = "run.json"  # written by the driver alone
 STAGES = "stages.json"  # every epoch so far, written by the leading worker
 SCORES = "scores.json"  # passes from the leading worker to the driver
 SKIPPED = "skipped.json"
+AMONG = "among.json"  # the windows that a study kept, where other models lacked some
 SPLIT = "split.parquet"
 PREDICTIONS = "predictions.parquet"
 BUNDLE = "bundle"
@@ -57,6 +58,11 @@ def open_run(places: Places, run_id: str) -> Run:
     if run := find_run(places, run_id):
         return run
     raise InputError(f"There is no run {run_id} in {places.storage}. `affectlab runs` lists them.")
+
+
+def members_of(places: Places, run: Run) -> list[Run]:
+    """Its models, by fold and then by seed. A run of one model is its own member."""
+    return [open_run(places, one["run_id"]) for one in run.record.get("runs", [])] or [run]
 
 
 def newest_first(places: Places, parent: Run | None = None) -> Iterator[Run]:
