@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from affectlab.commands.datasets import read_like_training
 from affectlab.config.keys import Overrides
+from affectlab.datasets.masks import mask_of, read_mask
 from affectlab.datasets.reading import read_dataset
-from affectlab.datasets.recordings import Recording, Skipped, Source
+from affectlab.datasets.recordings import Recording, Skipped
 from affectlab.engine.decoding import decode_recording
 from affectlab.engine.preparation import check_inputs
 from affectlab.engine.samples import Given, sample_from_files
-from affectlab.errors import InputError, UnreadableError
+from affectlab.errors import InputError
 from affectlab.hashing import digest
 from affectlab.imports import load
-from affectlab.media.image import ImageDecoder
 from affectlab.places import Places
 from affectlab.progress import bar
 from affectlab.storage import Location
@@ -26,7 +26,6 @@ from affectlab.tracking.registry import open_model
 Path = str | os.PathLike[str]
 
 FORMATS = (".png", ".pdf", ".svg")
-MASK_SIZE = 224
 
 
 def explain(
@@ -52,7 +51,7 @@ def explain(
     if not bundle.recipe.workload.explain:
         raise InputError(f"The {bundle.recipe.workload_name} workload has no explanation. Use predict.")
     if path is None:
-        result, draw = _one_sample(bundle, inputs, window, _mask(Location.of(mask)) if mask else None)
+        result, draw = _one_sample(bundle, inputs, window, read_mask(Location.of(mask)) if mask else None)
     else:
         result, draw = _dataset(bundle, path, overrides, samples)
     if file:
@@ -94,8 +93,7 @@ def _dataset(bundle: Bundle, path: Path, overrides: tuple[Overrides, ...], count
             if isinstance(outcome, Skipped):
                 skipped.append(outcome)
             else:
-                marked = recording.columns.get("mask", "").replace("\\", "/")
-                mask = _mask(Location.of(marked, Location.of(dataset.name).parent)) if marked else None
+                mask = mask_of(dataset.name, recording)
                 first = {name: samples[:1] for name, samples in arrays.items()}
                 explanations.append({"id": recording.id} | predictor.explain(first, 0.0, mask))
             show(done, "")
@@ -122,12 +120,3 @@ def _stratified(recordings: list[Recording]) -> list[Recording]:
         seen[label] = seen.get(label, 0) + 1
         ranked.append((seen[label], one))
     return [one for _, one in sorted(ranked, key=lambda pair: pair[0])]
-
-
-def _mask(file: Location) -> NDArray[np.bool_]:
-    try:
-        return np.asarray(ImageDecoder(MASK_SIZE)(Source(file)).samples[0].mean(2) > 127)
-    except UnreadableError as error:
-        raise InputError(
-            f"The mask {file} cannot be used: {error}. It should be an image, white where it matters."
-        ) from error
