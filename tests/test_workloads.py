@@ -5,7 +5,7 @@ import json
 import pytest
 
 import affectlab
-from affectlab.config.recipes import load_recipe, shipped_recipes
+from affectlab.config.recipes import load_recipe, shipped_notes, shipped_recipes
 from affectlab.engine import distributed, preparation
 from affectlab.engine.placement import place
 from affectlab.engine.plan import plan
@@ -15,7 +15,8 @@ from affectlab.workload import installed
 
 @pytest.mark.parametrize("workload", installed())
 def test_it_has_a_paper_recipe_and_a_quick_one(workload):
-    assert {f"{workload}/paper", f"{workload}/quick"} <= shipped_recipes().keys()
+    has_paper = not any(name.startswith(f"{workload}/") for name in shipped_notes("baseline_for"))
+    assert {f"{workload}/quick", *[f"{workload}/paper"] * has_paper} <= shipped_recipes().keys()
 
 
 @pytest.mark.parametrize("workload", installed())

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from affectlab.commands.predict import predict
     from affectlab.commands.promote import promote
     from affectlab.commands.report import report
+    from affectlab.commands.reproduce import reproduce
     from affectlab.commands.runs import runs
     from affectlab.commands.serve import serve
     from affectlab.commands.sweep import sweep
@@ -45,6 +46,7 @@ __all__ = [
     "predict",
     "promote",
     "report",
+    "reproduce",
     "runs",
     "serve",
     "sweep",

@@ -54,6 +54,42 @@ def draw_summary(explanations: Sequence[Mapping[str, Any]], title: str) -> Figur
     return figure
 
 
+def draw_trajectories(models: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure | None:
+    """Fig. 5, from each model's explanations of the same samples: means, in units of each curve's own SD."""
+    curves = {name: [one["trajectory"] for one in its] for name, its in models.items() if "trajectory" in its[0]}
+    if not curves:
+        return None
+    figure = titled("", 7.5, 3.4)
+    axes = figure.subplots()
+
+    def mean(its: Sequence[Mapping[str, Any]], name: str) -> tuple[list[float], NDArray[Any]]:
+        values = np.array([one[name] for one in its])
+        centred = values - values.mean(1, keepdims=True)
+        return its[0]["seconds"], (centred / centred.std(1, keepdims=True).clip(1e-12)).mean(0)
+
+    for name, its in curves.items():
+        axes.plot(*mean(its, "change"), label=name.replace("$", r"\$"))
+    if "gsr" in (first := next(iter(curves.values())))[0]:
+        axes.plot(*mean(first, "gsr"), color="black", linestyle="--", label="GSR (an input)")
+    axes.set(xlabel="Seconds into the window", ylabel="Change of state, standardised")
+    figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return figure
+
+
+def draw_saliency(models: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure | None:
+    """Fig. 6: a row for each model, over the artworks of the samples that come with theirs."""
+    rows = {name: [one for one in its if {"stimulus", "saliency"} <= one.keys()] for name, its in models.items()}
+    if not (rows := {name: its for name, its in rows.items() if its}):
+        return None
+    columns = max(map(len, rows.values()))
+    figure = titled("", 1.8 * columns, 0.3 + 2.1 * len(rows))
+    for panel, (name, its) in zip(figure.subfigures(len(rows), squeeze=False)[:, 0], rows.items(), strict=True):
+        panel.suptitle(f"{name}: {its[0]['method']}", fontsize=10, parse_math=False)
+        for axes, one in zip(panel.subplots(1, columns, squeeze=False)[0], its, strict=False):
+            overlay(axes, np.array(one["stimulus"], np.uint8), one["saliency"], "")
+    return figure
+
+
 def _trajectory(axes: Axes, curves: Mapping[str, list[float]]) -> None:
     axes.plot(curves["seconds"], curves["change"], color=BLUE)
     axes.plot(curves["peaks"], np.interp(curves["peaks"], curves["seconds"], curves["change"]), "v", color=BLUE)

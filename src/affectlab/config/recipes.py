@@ -13,6 +13,7 @@ from affectlab.errors import InputError, suggestion
 from affectlab.workload import Workload, find_workload, installed
 
 MAX_EXTENDS = 8
+NOTES = ("description", "baseline_for")  # what a recipe says of itself; the latter names an input
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,24 @@ def shipped_recipes() -> dict[str, Path]:
     }
 
 
-def load_recipe(name: str | os.PathLike[str], overrides: Iterable[keys.Overrides] = ()) -> Recipe:
+def shipped_notes(note: str) -> dict[str, str]:
+    """One of `NOTES`, by each shipped recipe that has it."""
+    read = {name: documents.parse_mapping(file.read_bytes(), name) for name, file in shipped_recipes().items()}
+    return {name: str(document[note]) for name, document in read.items() if document.get(note)}
+
+
+def recorded_recipe(record: Mapping[str, Any]) -> Recipe:
+    """The recipe of a run, with every key as it was resolved then."""
+    schema = find_workload(record["workload"]).config
+    return Recipe(record["recipe"], record["workload"], keys.build(schema, keys.flatten(schema, record["config"])))
+
+
+def load_recipe(
+    name: str | os.PathLike[str], overrides: Iterable[keys.Overrides] = (), folder: Path = Path()
+) -> Recipe:
+    """A file is looked for in `folder`."""
     name = os.fspath(name)
-    workload_name, values = _read(name, Path(), MAX_EXTENDS)
+    workload_name, values = _read(name, folder, MAX_EXTENDS)
     schema = find_workload(workload_name).config
     values |= keys.flatten(schema, keys.parse_overrides(overrides))
     return Recipe(name if name in shipped_recipes() else Path(name).stem, workload_name, keys.build(schema, values))
@@ -53,7 +69,8 @@ def _read(name: str, folder: Path, extends_left: int) -> tuple[str, dict[str, An
     if not file.is_file():
         raise InputError(f"{name} is neither a recipe nor a YAML file. {suggestion(name, shipped)}")
     document = documents.parse_mapping(file.read_bytes(), name)
-    document.pop("description", None)
+    for note in NOTES:
+        document.pop(note, None)
     parent, workload = document.pop("extends", None), document.pop("workload", None)
     values: dict[str, Any] = {}
     if parent is not None:

@@ -1,0 +1,1 @@
+"""The standard baselines that a study sets beside a user's recipes."""
