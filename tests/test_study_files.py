@@ -152,6 +152,15 @@ def test_a_wide_table_is_its_scores_and_then_its_tests():
     assert tests == [["Model", "95% t interval", "p"], ["Ours", "1 to 2", "0.5"]]
 
 
+def test_a_long_table_goes_on_in_further_floats():
+    rows = [["Block" * (not at), f"row {at}", "1"] for at in range(100)]
+    floats = formats.latex(Grid("Long", ["Synthetic"], ["", "Model", "p"], rows, 2, [], []), "t").split("{table}[")[1:]
+    assert [re.findall(r"row \d+", one) for one in floats] == [
+        [row[1] for row in rows[at : at + 34]] for at in (0, 34, 68)
+    ]
+    assert all("Synthetic" in one and "Block" in one for one in floats)
+
+
 def test_labels_stay_text_in_markdown():
     from markdown_it import MarkdownIt
 

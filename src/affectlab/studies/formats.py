@@ -1,11 +1,14 @@
 """A table as Markdown and as LaTeX. In both, every label stays text."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
 from affectlab.analysis.wording import printable
 from affectlab.studies.grids import Grid, Rows
+
+PAGE_ROWS = 38  # which leave room for the notes
 
 _SYMBOLS = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},
@@ -60,20 +63,35 @@ def markdown(grid: Grid) -> str:
 
 
 def latex(grid: Grid, name: str) -> str:
-    """A float that needs no package. With graphicx, one that is too wide is scaled to fit."""
+    """Floats that need no package, one for each page. With graphicx, one that is too wide is scaled to fit."""
     marks = (rf"\textbf{{{latex_text(mark)}}}" for mark in grid.marks)
     caption = " ".join([f"{latex_text(grid.title.rstrip('.'))}.", *marks])
-    lines = [
-        r"\begin{table}[htbp]",
-        rf"\caption{{{caption}}}",
-        rf"\label{{tab:{name}}}",
-        r"\centering\small\setlength{\tabcolsep}{4pt}",
-        *(line for part in grid.parts for line in _tabular(part, grid.labels)),
-        r"\footnotesize\raggedright",
-        *map(latex_text, (*grid.verdicts, *grid.notes)),
-        r"\end{table}",
-    ]
+    pages: list[list[Rows]] = [[]]
+    for piece in (piece for part in grid.parts for piece in _pieces(part)):
+        if sum(map(len, pages[-1])) + len(piece) > PAGE_ROWS + 1:
+            pages.append([])
+        pages[-1].append(piece)
+    lines = []
+    for number, page in enumerate(pages, 1):
+        lines += [
+            r"\begin{table}[htbp]",
+            rf"\caption{{{caption}}}\label{{tab:{name}}}" if number == 1 else rf"Continued: {caption}\par\smallskip",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
+            *(line for piece in page for line in _tabular(piece, grid.labels)),
+            r"\footnotesize\raggedright",
+            *map(latex_text, (*grid.verdicts, *grid.notes) if number == len(pages) else ()),
+            r"\end{table}",
+        ]
     return "\n".join(lines) + "\n"
+
+
+def _pieces(part: Rows) -> Iterator[Rows]:
+    """Of equal length, each with the header, and with the name of the block that it begins in."""
+    header, *rows = part
+    length = math.ceil(len(rows) / math.ceil(len(rows) / PAGE_ROWS))
+    for first in range(0, len(rows), length):
+        block = next((row[0] for row in rows[first::-1] if row[0]), "")
+        yield [header, [block, *rows[first][1:]], *rows[first + 1 : first + length]]
 
 
 def _tabular(part: Rows, labels: int) -> Iterator[str]:
