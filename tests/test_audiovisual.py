@@ -29,7 +29,7 @@ from affectlab.training.batches import Feed, Slice
 from affectlab.training.objective import Objective
 from affectlab.training.standardising import Reduce, fit_standardisers
 from affectlab.training.team import Team
-from affectlab.workloads.audiovisual import config, explanation, hevner
+from affectlab.workloads.audiovisual import association, config, explanation, hevner
 from affectlab.workloads.audiovisual.hearing import Stacked
 from affectlab.workloads.audiovisual.lengths import by_length, draw_lengths
 from affectlab.workloads.audiovisual.speech_encoders import SpeechTrunk
@@ -167,6 +167,17 @@ def test_the_association_loss_is_nothing_when_similarities_are_those_of_the_emot
     assert network.association({"picture": apart, "sound": apart}, objective).item() == pytest.approx(
         2 * neighbours**2 / 9
     )
+
+
+def test_stills_are_augmented_and_ratings_have_a_profile_in_standard_units():
+    ratings = Target("regression", ("valence", "arousal"))
+    _, network = built("quick", SMALL | {"data.inputs": "image,audio"}, ratings)
+    batch = {"image": torch.randint(200, (2, 32, 32, 3), dtype=torch.uint8), "audio": torch.randn(2, 17, 90)}
+    changed = network.augment(batch, lambda count: torch.tensor([[0.1, 0.5], [0.9, 0.5]]))["image"]
+    assert torch.equal(changed, torch.stack([batch["image"][0].flip(1), batch["image"][1]]))
+    network.label_mean += 5
+    assert network.profile(dict(batch)).detach() == pytest.approx(network.predict(dict(batch)).detach() - 5, abs=1e-5)
+    assert association.profile(network, {"sound": batch["audio"].numpy()}).shape == (2,)
 
 
 def test_whisper_is_given_its_own_features_and_neither_encoder_hears_its_neighbours_padding():

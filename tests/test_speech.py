@@ -105,7 +105,7 @@ def test_windows_and_the_first_seconds_are_the_spans_that_they_name(tmp_path):
     assert (clips.windows, clips.samples[:, 0, 1].round().tolist()) == ((0, 1, 2), [45, 57, 69])
     opening = SpeechDecoder(segments=2, first_seconds=1)(source(file, start=1))
     assert (opening.extent, opening.samples[0]) == ((0, 1), pytest.approx(clips.samples[1], abs=1e-3))
-    assert MfccDecoder(window=1)(source(file)).samples == pytest.approx(clips.samples[:, 0, 25:])
+    assert MfccDecoder(window=1)(source(file)).samples == pytest.approx(clips.samples[:, 0, 25:], abs=1e-4)
 
 
 def test_a_waveform_marks_its_end_and_a_long_one_is_heard_throughout(tmp_path):

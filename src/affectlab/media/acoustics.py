@@ -1,11 +1,11 @@
 """Pitch, energy and MFCCs of mono sound at 16 kHz, for frames of 25 ms every 10 ms."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from affectlab.media.audio import FLOOR, HIGHEST, RATE, STEP, WINDOW
@@ -18,6 +18,7 @@ FRAMES_AT_ONCE = 512  # so that the work stays in the processor's cache
 
 LOWEST_PITCH, HIGHEST_PITCH = 50, 1100  # Hz
 THINNING = 2  # pitch is found at 8 kHz
+TAPS = 24  # of the filter before that
 PITCH_WINDOW = 336  # 42 ms there: two of the longest periods
 PITCH_FFT = 512  # a window and the longest lag
 APERIODIC = 0.35  # a frame whose best normalised difference is larger has no pitch
@@ -32,26 +33,36 @@ def mfcc(values: Floats) -> Floats:
     """(13, frames), from 40 mel bands up to 7 kHz."""
     import torch
 
-    spectrogram, cosines = _transforms()
-    parts = (torch.from_numpy(part) for part in _parts(values, WINDOW, STEP))
-    # The floor is added, not clamped to, so that rounding to 16 bits moves no coefficient by much.
-    return np.concatenate([(cosines @ (spectrogram(part) + FLOOR).log()).numpy() for part in parts], axis=1)
+    spectrogram, bands, cosines = _transforms()
+
+    def coefficients(part: Floats) -> Any:
+        spectrum = spectrogram(torch.from_numpy(part)).T
+        # The floor is added, not clamped to, so that rounding to 16 bits moves no coefficient by much.
+        return (((spectrum * spectrum.conj()).real @ bands).add_(FLOOR).log_() @ cosines).numpy()
+
+    return np.concatenate(list(map(coefficients, _parts(values, WINDOW, STEP)))).T
 
 
 def energy(values: Floats) -> Floats:
     """(frames,) in dB of full scale, and no lower than `SILENCE`. An offset from zero does not count."""
-    frames = sliding_window_view(values, WINDOW)[::STEP]
-    power = np.einsum("ft,ft->f", frames, frames) / WINDOW - np.square(np.einsum("ft->f", frames) / WINDOW)
+    block = math.gcd(WINDOW, STEP)  # frames overlap, so their blocks are summed once
+    blocks, frame = values[: len(values) // block * block].reshape(-1, block), np.full(WINDOW // block, 1 / WINDOW)
+    sums = np.einsum("bt->b", blocks), np.einsum("bt,bt->b", blocks, blocks)
+    mean, square = (np.correlate(its, frame)[:: STEP // block] for its in sums)
+    power = square - mean**2
     return np.asarray(10 * np.log10(power.clip(0) + 10 ** (SILENCE / 10)), np.float32)
 
 
 def pitch(values: Floats) -> Floats:
     """(frames,) in Hz from 50 to 1,100, or NaN where there is none: YIN (de Cheveigné and Kawahara, 2002)."""
-    taps = _low_pass()
-    margin = (PITCH_WINDOW * THINNING - WINDOW) // 2 + len(taps) // 2  # a pitch frame has its frame's centre
-    padded = np.pad(values, (margin, margin + len(values) % THINNING))
-    # Only the samples that are kept are filtered.
-    thinned = np.sum([np.correlate(padded[at::THINNING], taps[at::THINNING]) for at in range(THINNING)], axis=0)
+    margin = (PITCH_WINDOW * THINNING - WINDOW + TAPS) // 2  # a pitch frame has its frame's centre
+    padded = np.zeros(len(values) + len(values) % THINNING + 2 * margin, np.float32)
+    padded[margin : margin + len(values)] = values
+    # Only the samples that are kept are filtered, and in halves, as NumPy is far quicker with fewer than 12 taps.
+    half, thinned = TAPS // 2, np.zeros((len(padded) - TAPS) // THINNING + 1, np.float32)
+    for first in (0, 1, half, half + 1):
+        taps = _low_pass()[first : first + half : THINNING]
+        thinned += np.correlate(padded[first::THINNING], taps)[: len(thinned)]
     found = [_yin(part) for part in _parts(thinned, PITCH_WINDOW, STEP // THINNING)]
     return np.concatenate(found)[: frame_count(values)]
 
@@ -93,14 +104,15 @@ def _parts(values: Floats, size: int, step: int) -> Iterator[Floats]:
 @cache
 def _low_pass() -> Floats:
     """Passes 1.5 kHz: the first harmonics, without the hiss and the formants that hide them."""
-    taps = np.sinc((np.arange(24) - 11.5) * 2 * 1500 / RATE) * np.hamming(24)
+    taps = np.sinc((np.arange(TAPS) - (TAPS - 1) / 2) * 2 * 1500 / RATE) * np.hamming(TAPS)
     return np.asarray(taps / taps.sum(), np.float32)
 
 
 @cache
-def _transforms() -> tuple[Any, Any]:
-    from torchaudio.transforms import MFCC
+def _transforms() -> tuple[Any, Any, Any]:
+    """The parts of torchaudio's MFCC. As a whole it takes a square root of each bin, only to square it again."""
+    from torchaudio.transforms import MFCC, Spectrogram
 
-    bands = {"n_fft": WINDOW, "hop_length": STEP, "n_mels": MELS, "f_max": HIGHEST, "center": False}
-    transform = MFCC(RATE, MFCCS, log_mels=True, melkwargs=bands)
-    return transform.MelSpectrogram, transform.dct_mat.T.contiguous()
+    framing: dict[str, Any] = {"n_fft": WINDOW, "hop_length": STEP, "center": False}
+    transform = MFCC(RATE, MFCCS, melkwargs=framing | {"n_mels": MELS, "f_max": HIGHEST})
+    return Spectrogram(power=None, **framing), transform.MelSpectrogram.mel_scale.fb, transform.dct_mat

@@ -1,5 +1,6 @@
 """Speech or music as statistics of its MFCCs and prosody, or as a waveform for a pretrained encoder."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -91,8 +92,9 @@ def trimmed(values: Floats) -> Floats:
 
 def at_one_level(values: Floats) -> Floats:
     """A microphone's gain or a conversion to stereo is no emotion. Silence stays silent."""
-    gain = 10 ** (LEVEL / 20) / max(float(values.std()), 10 ** (QUIETEST / 20))
-    return np.asarray((values - values.mean()) * gain, np.float32)
+    centred: Floats = values - values.mean()
+    centred *= 10 ** (LEVEL / 20) / max(math.sqrt(np.square(centred).mean()), 10 ** (QUIETEST / 20))
+    return centred
 
 
 def described(values: Floats, segments: int) -> Floats:
