@@ -51,6 +51,9 @@ VIEWING = Case(
     {"affectlab.workloads.bioart.encoders.run_bigrus": "affectlab.workloads.bioart.recurrence:run_one_by_one"},
 )
 CASES = {
+    "audiovisual/paper": Case(
+        {"video": ((8, 224, 224, 3), "uint8"), "video.sound": ((17, 90), "float32")}, {"data.inputs": "video"}
+    ),
     "bioart/paper": VIEWING,
     "bioart/abstract": VIEWING,
     "neurovision/paper": Case(

@@ -269,6 +269,7 @@ def test_the_recurrence_has_the_outputs_and_gradients_of_nn_gru(units, length):
 IMAGE = {"image": (64, 64, 3)}
 DATA = {
     "regulation": ({}, IMAGE),
+    "audiovisual": ({"model.backbone": "resnet18"}, {"video": (2, 64, 64, 3), "audio": (17, 90)}),
     "bioart": ({"data.channels": "a,b,c", "data.window": 1}, IMAGE | {"eeg": (64, 3), "gsr": (64, 1), "ppg": (64, 1)}),
     "neurovision": (
         {"data.channels": "a,b,c", "data.bands": "4,8", "model.layers": 2},
@@ -280,7 +281,10 @@ DATA = {
         | {"video.sound": (8, 64), "seconds": ()},
     ),
 }
-VARIANTS = [(name, {}) for name in shipped_recipes() if name.partition("/")[0] in DATA] + [
+OTHER_SOUNDS = ("/midi", "/midi_rendered", "/pretrained", "/wav2vec2")
+VARIANTS = [(name, {}) for name in shipped_recipes() if name.split("/")[0] in DATA and not name.endswith(OTHER_SOUNDS)]
+VARIANTS += [
+    ("audiovisual/pretrained", {"data.encoder_seconds": 1, "model.speech_encoder": "openai/whisper-tiny"}),
     ("regulation/paper", {"model.variant": "e_reg", "model.intensity": {"a": 0, "b": 1, "c": 0.5}}),
     ("regulation/paper", {"model.variant": "full_learn_e_reg", "model.warm_start": True}),
     ("regulation/paper", {"model.freeze": True}),
@@ -291,6 +295,7 @@ VARIANTS = [(name, {}) for name in shipped_recipes() if name.partition("/")[0] i
 def test_every_variant_trains_and_then_predicts_and_explains_as_on_the_cpu(name, changes):
     small = {"model.backbone": "test_resnet", "model.pretrained": False, "data.image_size": 64}
     settings, shapes = DATA[name.partition("/")[0]]
+    shapes = shapes | {"audio": (16_000,)} if "data.encoder_seconds" in changes else shapes
     recipe = load_recipe(name, [small, settings, {"train.batch_size": 4, "train.monitor": None}, changes])
     if recipe.workload.usable:
         recipe = recipe.with_values({"data.inputs": recipe.config.data.inputs or recipe.workload.usable(recipe.config)})
