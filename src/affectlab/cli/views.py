@@ -113,7 +113,8 @@ def explain(result: Result) -> None:
         notes(result)
     else:
         _answer(result)
-        table([f"statistic ({result.get('method', 'no image')})", "value"], result["statistics"].items())
+        if statistics := result["statistics"]:
+            table([f"statistic ({result.get('method', 'no image')})", "value"], statistics.items())
         if weights := result.get("channel_weights"):
             line(f"Heaviest channels: {settings(dict(sorted(weights.items(), key=lambda pair: -pair[1])[:4]))}")
     line(f"Figure: {result['figure']}")

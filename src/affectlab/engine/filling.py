@@ -11,7 +11,7 @@ from affectlab.datasets.recordings import Skipped
 from affectlab.engine.cache import Entry
 from affectlab.engine.decoding import File, decode_files, decoded_shelf, entries_of, undecoded
 from affectlab.engine.spreading import CHUNK, spread
-from affectlab.errors import InputError, UnreadableError
+from affectlab.errors import InputError, RunError, UnreadableError
 from affectlab.media import Clips, Decoder
 from affectlab.places import Places
 from affectlab.progress import say
@@ -44,6 +44,11 @@ def fill(places: Places, name: str, decoder: Decoder, files: Sequence[File], cac
     for more in spread(f"Decoding {name}", decode, missing, most=min(int(CHUNK_SECONDS / seconds) + 1, CHUNK)):
         reasons |= more
     entries = entries_of(places, decoder, files)
+    if lost := next((file for file in files if file.key not in entries and file.key not in reasons), None):
+        raise RunError(
+            f"{lost.source} was decoded, but is not in {places.cache}. Either the cache was pruned meanwhile, or the "
+            "workers have other code or storage than this process. Run it again."
+        )
     return Filled({file.key: reasons.get(file.key) or entries[file.key] for file in files}, streamed)
 
 
