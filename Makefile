@@ -25,6 +25,7 @@ bench: $(READY) $(LUDWIG)/.ready
 	$(BIN)/python benchmarks/reference_sweep.py "$(or $(CIFAR),$(error Set CIFAR to a folder of CIFAR-10 images))" --ludwig $(LUDWIG)/bin/python
 	$(BIN)/python benchmarks/bioart_step.py
 	$(BIN)/python benchmarks/indexing.py
+	$(BIN)/python benchmarks/analysis.py
 	$(if $(CLIPS),$(BIN)/python benchmarks/video.py "$(CLIPS)" && $(BIN)/python benchmarks/video_scale.py "$(CLIPS)")
 
 $(READY): pyproject.toml constraints.txt

@@ -1,4 +1,3 @@
-import io
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affectlab.commands.datasets import read_like_training
+from affectlab.commands.figures import figure_file, write_figure
 from affectlab.config.keys import Overrides
 from affectlab.datasets.masks import mask_of, read_mask
 from affectlab.datasets.reading import read_dataset
@@ -25,8 +25,6 @@ from affectlab.tracking.registry import open_model
 
 Path = str | os.PathLike[str]
 
-FORMATS = (".png", ".pdf", ".svg")
-
 
 def explain(
     model: Path,
@@ -44,9 +42,7 @@ def explain(
     """
     if (path is None) == (not inputs) or samples < 1:
         raise InputError("Give either one sample's files, as in image=art.jpg eeg=s01.edf, or the path of a dataset.")
-    file = Location.of(out) if out is not None else None
-    if file and file.suffix not in FORMATS:
-        raise InputError(f"--out takes a figure, and must end in {', '.join(FORMATS)}.")
+    file = figure_file(out)
     bundle = open_model(Places.from_environment(), model)
     if not bundle.recipe.workload.explain:
         raise InputError(f"The {bundle.recipe.workload_name} workload has no explanation. Use predict.")
@@ -55,11 +51,7 @@ def explain(
     else:
         result, draw = _dataset(bundle, path, overrides, samples)
     if file:
-        draw().savefig(content := io.BytesIO(), format=file.suffix[1:], dpi=150)
-        try:
-            file.write(content.getvalue())
-        except OSError as error:
-            raise InputError(f"{file} cannot be written: {error}. Name another with --out.") from error
+        write_figure(draw(), file)
     return result | {"figure": file and str(file)}
 
 
