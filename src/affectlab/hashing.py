@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from functools import cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def digest(*values: object) -> str:
 
 def derive_seed(*values: object) -> int:
     return int(digest(*values)[:8], 16)
+
+
+@cache
+def release(library: str) -> str:
+    """Its version without the build, such as `+cpu`, in which the nodes of one cluster may differ."""
+    return version(library).partition("+")[0]
 
 
 @cache

@@ -1,12 +1,13 @@
 """Where AffectLab keeps things: the home folder, or what the environment names in its place."""
 
 import os
+import re
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from affectlab.storage import Location
+from affectlab.storage import Location, home
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,7 @@ class Places:
 
     @staticmethod
     def from_environment() -> "Places":
-        home = Location.of(os.environ.get("AFFECTLAB_HOME") or "~/.affectlab")
-        return Places(Path(home.path), Location.of(os.environ.get("AFFECTLAB_STORAGE") or home.path))
+        return Places(home(), Location.of(os.environ.get("AFFECTLAB_STORAGE") or home()))
 
     @property
     def runs(self) -> Location:
@@ -43,12 +43,18 @@ class Places:
         return self.storage / "artifacts"
 
     @property
+    def weights(self) -> Location:
+        """Pretrained weights, for nodes that cannot reach the hub."""
+        return self.storage / "weights"
+
+    @property
     def tracking_uri(self) -> str:
         return os.environ.get("MLFLOW_TRACKING_URI") or self._sqlite("mlflow.db")
 
     @property
     def study_uri(self) -> str:
-        return os.environ.get("AFFECTLAB_STUDY_DB") or self._sqlite("studies.db")
+        uri = os.environ.get("AFFECTLAB_STUDY_DB") or self._sqlite("studies.db")
+        return re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", uri)  # the driver that we install
 
     @property
     def scratch(self) -> Location:

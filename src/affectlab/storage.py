@@ -6,9 +6,12 @@ import json
 import os
 import posixpath
 import re
+import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -24,6 +27,10 @@ from affectlab.errors import InputError
 from affectlab.hashing import digest
 
 INFO_BATCH = 10_000
+REQUESTS = 16  # to an object store at once, as each mostly waits
+S3_ATTEMPTS = 6
+COPY_SECONDS = 7 * 86_400  # for which an unused copy of a remote file is kept
+SPARE_BYTES = 2 << 30  # of the disk, which copies leave free
 _URI = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://(.*)", re.DOTALL)
 
 
@@ -108,6 +115,12 @@ class Location:
     @contextmanager
     def writing(self) -> Iterator[pa.NativeFile]:
         """A stream whose bytes appear at this location all at once, or not at all."""
+        if self.scheme:  # an upload appears only once it is whole, but pyarrow completes one whose writer has failed
+            with tempfile.NamedTemporaryFile(prefix="affectlab-") as spool:
+                with pa.OSFile(spool.name, "wb") as stream:
+                    yield stream
+                _copy(Location(spool.name), self)
+            return
         self.parent.make_folder()
         partial = self.parent / f".{uuid.uuid4().hex}.partial"
         try:
@@ -137,18 +150,29 @@ class Location:
                 self.filesystem.delete_file(self.path)
 
     def local(self) -> Path:
-        """A path on this machine. A remote file, which must never change, is fetched once."""
+        """A path on this machine. A remote file is fetched once for all of its processes, and again if it changes."""
         if not self.scheme:
             return Path(self.path)
-        copy = Location(_scratch().name) / digest(str(self)) / self.name
-        if not copy.exists():
-            copy.write(self.read())
-        return Path(copy.path)
+        if not (info := self.info()).is_file:
+            raise FileNotFoundError(f"{self} does not exist")
+        copy = _copies() / f"{digest(str(self), info.size, info.mtime_ns)}{self.suffix}"
+        try:
+            os.utime(copy)
+        except FileNotFoundError:
+            _make_room(copy.parent, info.size)
+            with self.open() as source, Location(str(copy)).writing() as stream:
+                shutil.copyfileobj(source, stream, 16 << 20)
+        return copy
 
     def mapped(self) -> pa.Buffer:
         """The file's bytes, paged in as they are touched. No file descriptor stays open."""
         with pa.memory_map(str(self.local())) as file:
             return file.read_buffer()
+
+
+def home() -> Path:
+    """This machine's own folder."""
+    return Path(Location.of(os.environ.get("AFFECTLAB_HOME") or "~/.affectlab").path)
 
 
 def hidden(name: str) -> bool:
@@ -168,19 +192,59 @@ def stream_infos(locations: Iterable[Location]) -> Iterator[tuple[Location, fs.F
     for files in by_root.values():
         for first in range(0, len(files), INFO_BATCH):
             batch = files[first : first + INFO_BATCH]
-            yield from zip(batch, batch[0].filesystem.get_file_info([file.path for file in batch]), strict=True)
+            if batch[0].scheme:
+                yield from zip(batch, requests().map(Location.info, batch), strict=True)
+            else:
+                yield from zip(batch, batch[0].filesystem.get_file_info([file.path for file in batch]), strict=True)
+
+
+@cache
+def requests() -> ThreadPoolExecutor:
+    """For asking an object store many things at once."""
+    return ThreadPoolExecutor(REQUESTS, "storage")
 
 
 @cache
 def _filesystem(scheme: str, bucket: str) -> fs.FileSystem:
     if not scheme:
         return fs.LocalFileSystem()
+    if scheme == "s3" and "@" in bucket:
+        raise InputError("An s3:// address would put its keys in the run's record. Set AWS_ACCESS_KEY_ID instead.")
     try:
-        return fs.FileSystem.from_uri(f"{scheme}://{bucket}")[0]
+        return _s3(bucket) if scheme == "s3" else fs.FileSystem.from_uri(f"{scheme}://{bucket}")[0]
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{scheme}://{bucket} cannot be opened: {error}. Use a local path or s3://.") from error
 
 
-@cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="affectlab-")
+def _s3(bucket: str) -> fs.FileSystem:
+    """Keys come from where AWS's own tools look. Only a bucket on AWS itself, of no given region, is looked up."""
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    return fs.S3FileSystem(
+        endpoint_override=endpoint or None,
+        region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
+        request_timeout=60,
+        retry_strategy=fs.AwsStandardS3RetryStrategy(S3_ATTEMPTS),
+        allow_delayed_open=True,  # a small file is then one request, not three
+    )
+
+
+def _copy(source: Location, target: Location) -> None:
+    """In one call, which no signal handler can cut short."""
+    systems = {"source_filesystem": source.filesystem, "destination_filesystem": target.filesystem}
+    fs.copy_files(source.path, target.path, **systems, use_threads=False)
+
+
+def _copies() -> Path:
+    (folder := home() / "copies").mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _make_room(copies: Path, size: int) -> None:
+    """Removes the copies that have long been unused and, while the disk is short, the least recently used."""
+    with suppress(FileNotFoundError):  # another process is doing the same
+        for used, file in sorted((file.stat().st_mtime, file) for file in copies.iterdir()):
+            short = shutil.disk_usage(copies).free < size + SPARE_BYTES
+            if time.time() - used < (60 if short else COPY_SECONDS):  # one that was just asked for is yet to be opened
+                return
+            file.unlink()

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from affectlab.errors import RunError
 from affectlab.media import Clips
 from affectlab.places import Places
-from affectlab.storage import Location, infos
+from affectlab.storage import Location, infos, requests
 
 FORMAT = 2
 SHARD_BYTES = 64 << 20
@@ -101,11 +101,15 @@ class Shelf:
         samples = np.empty((len(places), *index["shape"]), index["dtype"])
         if (size := samples[0].nbytes) <= MAPPED_BYTES:
             return np.array([self._array(shard)[at] for shard, at in places])
-        for sample, (shard, at) in zip(samples, places, strict=True):
+
+        def read(sample: NDArray[Any], place: tuple[str, int]) -> None:
+            shard, at = place
             with (file := self.folder / f"{shard}.bin").open() as stream:
                 stream.seek(at * size)
                 if stream.readinto(sample.reshape(-1).view(np.uint8)) != size:
                     raise RunError(f"{file} was cut short during the run. Run it again, which decodes it anew.")
+
+        list((requests().map if self.folder.scheme else map)(read, samples, places))
         return samples
 
     def _array(self, shard: str) -> NDArray[Any]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 from affectlab.config.recipes import Recipe
@@ -13,7 +12,7 @@ from affectlab.datasets.splits import Fold, splitter
 from affectlab.engine.decoding import decoder_key
 from affectlab.engine.preparation import Corpus, FoldData
 from affectlab.errors import InputError, some, suggestion
-from affectlab.hashing import code_version, derive_seed, digest
+from affectlab.hashing import code_version, derive_seed, digest, release
 from affectlab.media import Decoder
 from affectlab.places import Places
 from affectlab.storage import Location
@@ -115,4 +114,4 @@ def _training_rows(stage: Stage, corpus: Corpus, rows: Rows) -> Rows:
 
 @cache
 def _code(package: str) -> str:
-    return digest(code_version(package), code_version("affectlab.training"), version("torch"), version("timm"))
+    return digest(code_version(package), code_version("affectlab.training"), release("torch"), release("timm"))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import torch
 from torch import Tensor, nn
 
-from affectlab.hashing import code_version, digest_bytes
+from affectlab.hashing import code_version, digest_bytes, release
 from affectlab.target import Target
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class Trunk(nn.Module):
     def fingerprint(self) -> str:
         """A hash of the code, layers and weights. Only a frozen trunk's stays true."""
         if not self._fingerprint:
-            described = f"{self.reads} {self.title} {code_version(type(self).__module__)} {torch.__version__} {self}"
+            described = f"{self.reads} {self.title} {code_version(type(self).__module__)} {release('torch')} {self}"
             tensors = (tensor.cpu().contiguous().reshape(-1) for tensor in self.state_dict().values())
             weights = (tensor.view(torch.uint8).numpy().data for tensor in tensors)
             self._fingerprint = digest_bytes([described.encode(), *weights])
