@@ -121,6 +121,8 @@ class Schedule(Section):
     patience: int | None = Field(default=None, ge=1)
     precision: Literal["mixed", "fp32"] = "mixed"
     compile: bool | Literal["auto"] = "auto"
+    accumulate: int = Field(default=1, ge=1)
+    sync_batchnorm: bool = False
 
     @field_validator("optimizer", "lr_schedule", mode="before")
     @classmethod

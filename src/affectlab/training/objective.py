@@ -54,9 +54,8 @@ class Objective:
 
     def whole_step(self, each_row: Tensor) -> Tensor:
         """(batch, ...) -> (step, ...): the rows of all workers, with gradients flowing back to each."""
-        mine, count = self._tensor("positions"), len(self._tensor("step stimuli"))
-        placed = each_row.new_zeros(count, *each_row.shape[1:]).index_copy(0, mine, each_row[: len(mine)])
-        return placed if self.team.size == 1 else _sum_over_workers(placed)
+        placed = self._placed(each_row)
+        return placed if self.team.size == 1 else sum_over_workers(placed)
 
     def other_stimulus(self) -> Tensor:
         """(batch, step): whether a row of this worker and a row of the whole step show different things."""
@@ -75,6 +74,10 @@ class Objective:
             "step stimuli": stimuli,
         } | ({} if self.feed.readouts is None else {"readouts": self.feed.readouts[part.rows]})
 
+    def _placed(self, each_row: Tensor) -> Tensor:
+        mine, count = self._tensor("positions"), len(self._tensor("step stimuli"))
+        return each_row.new_zeros(count, *each_row.shape[1:]).index_copy(0, mine, each_row[: len(mine)])
+
     def _tensor(self, name: str) -> Tensor:
         if not self.tensors:
             self.tensors.update({key: self.team.tensor(array) for key, array in self.arrays().items()})
@@ -87,7 +90,7 @@ class Objective:
         return shares
 
 
-def _sum_over_workers(tensor: Tensor) -> Tensor:
+def sum_over_workers(tensor: Tensor) -> Tensor:
     if tensor.is_cuda and torch.cuda.is_current_stream_capturing():
         raise NeedsWorkersError
     total: Tensor = _SumOverWorkers.apply(tensor)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from statistics import mode
 from typing import TYPE_CHECKING, Any
@@ -13,12 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from affectlab.training.accumulating import Accumulator
 from affectlab.training.batches import Feed, Slice, load, plan
 from affectlab.training.compiling import REPAID_AFTER_SECONDS, Compiled, has_triton
 from affectlab.training.layouts import lay_out
 from affectlab.training.network import Batch, Network, is_replayable
 from affectlab.training.objective import Objective
 from affectlab.training.replay import Replayer
+from affectlab.training.synchronising import SharedStatistics
 from affectlab.training.team import Team
 
 if TYPE_CHECKING:
@@ -32,10 +35,15 @@ class Stepper:
         self.network, self.feed, self.schedule, self.seed, self.team = network, feed, schedule, seed, team
         on_gpu = team.device.type == "cuda"
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self.replayer = Replayer(self.parameters) if on_gpu and is_replayable(network) else None
+        self.synchronised = schedule.sync_batchnorm and team.size > 1
+        self.accumulator = Accumulator(network, schedule.accumulate) if schedule.accumulate > 1 else None
+        # A recording is of one pass, in which no worker waits for another.
+        replays = on_gpu and is_replayable(network) and not self.synchronised and not self.accumulator
+        self.replayer = Replayer(self.parameters) if replays else None
         self.model: nn.Module = network
-        if self.replayer:
+        if on_gpu and is_replayable(network):
             lay_out(network)
+        if self.replayer or self.accumulator:
             team.follow_leader(parameter.detach() for parameter in self.parameters)
         elif team.size > 1:
             self.model = nn.parallel.DistributedDataParallel(
@@ -70,10 +78,14 @@ class Stepper:
     def backward(self, batch: Batch, part: Slice) -> Tensor:
         """Leaves in each parameter the gradient of the whole step's loss."""
         objective = Objective(self.network, self.feed, self.row_weights, part, self.team)
-        if not self.replayer:
+        if self.accumulator:
+            self.optimizer.zero_grad()
+            loss = self.accumulator(batch, objective, self._forward_pass, self.scaler.scale)
+        elif self.replayer:
+            known = {name: torch.from_numpy(array) for name, array in objective.arrays().items()}
+            loss = self.replayer(lambda rows, ours: self._pass(rows, replace(objective, tensors=ours)), batch, known)
+        else:
             return self._pass(batch, objective)
-        known = {name: torch.from_numpy(array) for name, array in objective.arrays().items()}
-        loss = self.replayer(lambda inputs, ours: self._pass(inputs, replace(objective, tensors=ours)), batch, known)
         self.team.average([parameter.grad for parameter in self.parameters if parameter.grad is not None])
         return loss
 
@@ -86,10 +98,18 @@ class Stepper:
 
     def _pass(self, batch: Batch, objective: Objective) -> Tensor:
         self.optimizer.zero_grad()
-        with torch.autocast(self.team.device.type, self.half, enabled=self.mixed):
+        with self._forward_pass():
             loss = self.compiled.get(len(objective.part.whole), _loss)(self.model, batch, objective)
         self.scaler.scale(loss).backward()
         return loss.detach()
+
+    @contextmanager
+    def _forward_pass(self) -> Iterator[None]:
+        with (
+            torch.autocast(self.team.device.type, self.half, enabled=self.mixed),
+            SharedStatistics() if self.synchronised else nullcontext(),
+        ):
+            yield
 
     def _compile_if_it_pays(self, slices: list[Slice]) -> None:
         """Never before an epoch has run, so whatever a model sets up on first use is not traced."""
