@@ -59,7 +59,8 @@ def start(bundles: Mapping[str, Bundle], host: str, port: int, token: str | None
     )
     threads = int(os.environ.get("OMP_NUM_THREADS") or min(max(cpus, 1), MAX_THREADS))
     try:
-        serve.start(http_options=HTTPOptions(host=host, port=port), logging_config=logs)
+        # `host` is the head's address, which no other node could listen on.
+        serve.start("HeadOnly", HTTPOptions(host=host, port=port), logging_config=logs)
         serve.run(deployment.bind(bundles, token and token_hash(token), threads), name=APPLICATION)
     except RuntimeError as error:
         serve.shutdown()

@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+import time
 
 import numpy as np
 from PIL import Image
@@ -12,6 +13,7 @@ from pyarrow import parquet
 
 from affectlab.config import keys
 from affectlab.config.schema import Config
+from affectlab.media.video.writing import write_video
 from affectlab.places import Places
 from affectlab.tracking.connection import connect
 
@@ -68,6 +70,16 @@ def write_rated(folder, count=160):
     return write_manifest(folder, rows)
 
 
+def write_clips(folder, count, seconds=2, size=32):
+    rows = []
+    for number in range(count):
+        label = list(COLOURS)[number % 3]
+        frames = [np.asarray(picture(COLOURS[label], [number, at], size)) for at in range(5 * seconds)]
+        write_video(folder / f"{number}.mp4", frames, 5, options={"preset": "ultrafast"})
+        rows.append({"video": f"{number}.mp4", "label": label})
+    return write_manifest(folder, rows)
+
+
 def data_config(path="unused", **values):
     settings = {"data.path": path} | {f"data.{name}": value for name, value in values.items()}
     return keys.build(Config, keys.flatten(Config, keys.parse_overrides([settings]))).data
@@ -84,6 +96,14 @@ def mlflow_client():
 def mlflow_runs(filter=""):
     client = mlflow_client()
     return client.search_runs([client.get_experiment_by_name("affectlab").experiment_id], filter)
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.2)
+    return value
 
 
 def cli(*arguments):

@@ -7,27 +7,15 @@ import signal
 import subprocess
 import time
 
-import numpy as np
 import psutil
 import pytest
 
 import affectlab
 from affectlab import InputError
-from affectlab.media.video.writing import write_video
-from support import COLOURS, COMMAND, picture, predictions, write_manifest
+from support import COMMAND, predictions, write_clips, write_manifest
 
 TINY = {"data.image_size": 32, "data.frames": 4, "model.backbone": "resnet18", "model.pretrained": False}
 UNFROZEN = {"model.freeze": False, "data.augment": True, "train.epochs": 2}
-
-
-def write_clips(folder, count, seconds=2, size=32):
-    rows = []
-    for number in range(count):
-        label = list(COLOURS)[number % 3]
-        frames = [np.asarray(picture(COLOURS[label], [number, at], size)) for at in range(5 * seconds)]
-        write_video(folder / f"{number}.mp4", frames, 5, options={"preset": "ultrafast"})
-        rows.append({"video": f"{number}.mp4", "label": label})
-    return write_manifest(folder, rows)
 
 
 def stored(home):

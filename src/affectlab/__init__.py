@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from affectlab.commands.compare import compare
     from affectlab.commands.dashboard import dashboard
     from affectlab.commands.demo import demo
+    from affectlab.commands.doctor import doctor
     from affectlab.commands.evaluate import evaluate
     from affectlab.commands.explain import explain
     from affectlab.commands.guqin import guqin
     from affectlab.commands.inspect import inspect
+    from affectlab.commands.jobs import jobs
     from affectlab.commands.match import match
     from affectlab.commands.predict import predict
     from affectlab.commands.promote import promote
@@ -25,9 +27,11 @@ if TYPE_CHECKING:
     from affectlab.commands.reproduce import reproduce
     from affectlab.commands.runs import runs
     from affectlab.commands.serve import serve
+    from affectlab.commands.submit import submit
     from affectlab.commands.sweep import sweep
     from affectlab.commands.synth import synth
     from affectlab.commands.train import train
+    from affectlab.commands.weights import weights
 
 __all__ = [
     "AffectLabError",
@@ -38,10 +42,12 @@ __all__ = [
     "compare",
     "dashboard",
     "demo",
+    "doctor",
     "evaluate",
     "explain",
     "guqin",
     "inspect",
+    "jobs",
     "match",
     "predict",
     "promote",
@@ -49,9 +55,11 @@ __all__ = [
     "reproduce",
     "runs",
     "serve",
+    "submit",
     "sweep",
     "synth",
     "train",
+    "weights",
 ]
 
 

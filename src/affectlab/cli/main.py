@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import affectlab
-from affectlab.cli import association, evidence, studies  # noqa: F401 (they add their commands)
+from affectlab.cli import association, clusters, evidence, studies  # noqa: F401 (they add their commands)
 from affectlab.cli.arguments import Dataset, Json, Model, Recipe, Register, Settings, Verbose, What, app
 from affectlab.cli.running import run
 from affectlab.errors import InputError

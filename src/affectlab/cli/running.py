@@ -17,6 +17,8 @@ INTERRUPTED = 130
 
 View = Callable[[dict[str, Any]], None]
 
+listener: Callable[[dict[str, Any], bool], None] | None = None  # hears the result, and whether the command runs on
+
 
 def run(command: str, as_json: bool, call: Callable[[], Any], view: View | None = None) -> None:
     """`view` shows the result to a person; by default it is the function in `views` that is named `command`."""
@@ -31,12 +33,15 @@ def run(command: str, as_json: bool, call: Callable[[], Any], view: View | None 
         if not isinstance(result, dict):
             service, result = result, result.description
         _show(command, result, as_json, view)
+        if listener:
+            listener(result, bool(service))
         if service:
             service.wait()
-    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the latter
+    except (KeyboardInterrupt, SystemExit) as interrupt:  # Ray turns SIGTERM into the latter
         status = 0 if service else INTERRUPTED
         resumes = command in ("train", "sweep", "reproduce")
-        console.print(f"Stopped.{' The same command goes on from here.' if resumes else ''}")
+        stopped = f"Stopped.{' The same command goes on from here.' if resumes else ''}"
+        console.print(*getattr(interrupt, "__notes__", [stopped]))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
@@ -65,7 +70,10 @@ def _report(error: Exception, as_json: bool) -> int:
     message = str(error) if ours else f"{type(error).__name__}: {error}. --verbose shows where."
     if verbose():
         console.print_exception()
-    console.print(f"Error: {message}", style="red")
+    if listener:
+        listener({"error": message}, False)
+    else:
+        console.print(f"Error: {message}", style="red")
     if as_json:
         print(json.dumps({"error": message}))
     return error.exit_status if isinstance(error, AffectLabError) else 1

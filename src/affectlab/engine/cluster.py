@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import sys
 import threading
 import warnings
@@ -40,6 +41,8 @@ LOCAL_ONLY = {
     "GLOO_SOCKET_IFNAME": LOOPBACK,
     "NCCL_SOCKET_IFNAME": LOOPBACK,
 }
+CONNECT_SECONDS = 10
+TOKEN_ADVICE = "Set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH to the cluster's, or RAY_AUTH_MODE=disabled if it has none."
 
 _connected_by_us = False
 _our_processes: list[psutil.Process] = []
@@ -70,14 +73,33 @@ def connect() -> None:
     if not verbose():
         warnings.filterwarnings("ignore", module=r"ray\.")
         warnings.filterwarnings("ignore", message=r"Tip: In future versions of Ray")
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     if is_remote():
-        try:
-            ray.init(os.environ["RAY_ADDRESS"], log_to_driver=verbose(), logging_level=level)
-        except (ConnectionError, ValueError) as error:
-            raise InputError(f"No Ray answers at RAY_ADDRESS ({error}). Start it, or unset RAY_ADDRESS.") from error
+        _join(os.environ["RAY_ADDRESS"], level)
     else:
         say("Starting Ray")
         _start_local(level)
+    if callable(on_sigterm) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own prints a stack dump, as if it had crashed
+
+
+def _join(address: str, level: int) -> None:
+    import ray
+
+    if "://" in address:
+        raise InputError(
+            "RAY_ADDRESS is a URL, and a command has to run on one of the cluster's nodes. Send it there with "
+            "`affectlab submit --address URL -- COMMAND`, or on a node set RAY_ADDRESS=auto."
+        )
+    try:
+        if address != "auto":  # Ray would try for minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
+        ray.init(address, log_to_driver=verbose(), logging_level=level)
+    except ray.exceptions.AuthenticationError:
+        raise InputError(f"The token for the Ray at RAY_ADDRESS is missing or wrong. {TOKEN_ADVICE}") from None
+    except (OSError, ValueError, OverflowError) as error:
+        raise InputError(f"No Ray answers at RAY_ADDRESS ({error}). Start it, or unset RAY_ADDRESS.") from error
 
 
 def _start_local(level: int) -> None:

@@ -70,7 +70,7 @@ def reader(job: Job, step: Step, network: Network, rows: Rows, team: Team) -> Re
     if not streamed:
         return partial(Columns, columns)
     sources = {name: [corpus.files[name][recording].source for recording in recordings] for name in streamed}
-    return Stream(columns, streamed, sources, windows, torch.get_num_threads(), team.device.type == "cuda")
+    return Stream(columns, streamed, sources, windows, torch.get_num_threads(), job.device == "cuda")
 
 
 def survey(job: Job) -> list[tuple[Blueprint, str, list[File]]]:
@@ -130,7 +130,7 @@ def _encode(job: Job, trunk: Trunk, device: torch.device, files: Sequence[File])
     windows = [window for _, window in rows]
     read: Read
     if streamed:  # a CPU decodes for itself, and a GPU would mostly wait
-        on_gpu = device.type == "cuda"
+        on_gpu = job.device == "cuda"
         cpus = max(int(cpus / gpus) for cpus, gpus in nodes() if gpus) if on_gpu else 0
         read = Stream({}, {name: decoder}, {name: [file.source for file, _ in rows]}, windows, cpus, on_gpu)
     else:

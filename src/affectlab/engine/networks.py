@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save
 from affectlab.engine.cache import checkpoint_file, stage_file
 from affectlab.engine.plan import Blueprint
 from affectlab.places import Places
+from affectlab.training import hub
 from affectlab.training.assembly import assemble
 from affectlab.training.backbones import Backbones
 from affectlab.training.network import Network, copy_of, freeze, load_weights, weights
@@ -19,7 +20,8 @@ _backbones = Backbones()
 
 def untrained(places: Places, blueprint: Blueprint) -> Network:
     upstream = {name: _upstream(places, earlier) for name, earlier in blueprint.upstream.items()}
-    return assemble(blueprint.stage, blueprint.target, upstream, _backbones, blueprint.seed)
+    with hub.staged_in(places.weights):
+        return assemble(blueprint.stage, blueprint.target, upstream, _backbones, blueprint.seed)
 
 
 def restored(places: Places, blueprint: Blueprint) -> Network:

@@ -28,6 +28,7 @@ from affectlab.datasets.screening import (
 )
 from affectlab.datasets.splits import NO_ROWS, Fold, Split, split
 from affectlab.engine.cache import Entry
+from affectlab.engine.checks import PROBED, require_ready
 from affectlab.engine.decoding import File, keyed
 from affectlab.engine.filling import fill
 from affectlab.errors import InputError, some
@@ -142,6 +143,7 @@ def prepare(places: Places, data: Read, among: Windows | None = None) -> Prepare
     decoders = data.recipe.workload.inputs(data.recipe.config)
     files = {name: _files(labelled.dataset.recordings, decoders) for name, labelled in data.labelled.items()}
     every, cache = [its for dataset in files.values() for its in dataset], data.recipe.config.data.cache
+    require_ready(places, [file.source.location for its in every[:: len(every) // PROBED + 1] for file in its.values()])
     filled = {
         name: fill(places, name, decoder, [its[name] for its in every if name in its], cache)
         for name, decoder in decoders.items()

@@ -18,6 +18,7 @@ from affectlab.analysis.trials import merit
 from affectlab.config import keys
 from affectlab.engine import cluster
 from affectlab.engine.cache import checkpoint_file, stage_file
+from affectlab.engine.placement import Watch
 from affectlab.engine.study import Study
 from affectlab.engine.trainable import Trial
 from affectlab.engine.trials import Common, standing
@@ -27,6 +28,15 @@ from affectlab.tracking.journal import Journal
 from affectlab.tracking.runs import STAGES, Run, folder_of, kept_epoch
 
 HOPELESS_AFTER = 4  # trials that all failed in the same way
+RESTARTS = 2  # of a trial whose process or node is lost
+
+
+class _Watching(tune.Callback):
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+
+    def on_step_begin(self, iteration: int, trials: Any, **info: Any) -> None:
+        self.watch()
 
 
 class _AskAndTell(Searcher):
@@ -73,7 +83,9 @@ class _AskAndTell(Searcher):
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         number, run = self.running.pop(trial_id)
-        result = {"failure": "Its process died, most likely for lack of memory."} if error or not result else result
+        result = (
+            {"failure": "Its process kept dying, most likely for lack of memory."} if error or not result else result
+        )
         notes: dict[str, Any] = {"run_id": run.id}
         val = {}
         if "failure" in result:
@@ -89,7 +101,7 @@ class _AskAndTell(Searcher):
                 val = val | {"latency": latency, "size": costs["size"]}
             its_own = not last["reused"] and last["name"] not in self.common.upstream
             notes["weights"] = last["key"] if its_own else None
-            self._keep_only_the_best({"val": val, **notes})
+            self._keep_only_the_best({"number": number, "val": val, **notes})
         else:
             state, val = "PRUNED", json.loads(result["val"])
             self.study.report(number, result["epoch"], val[self.common.metric])
@@ -104,8 +116,11 @@ class _AskAndTell(Searcher):
     def _keep_only_the_best(self, trial: dict[str, Any]) -> None:
         """A thousand trials of a large model would fill the disk with weights that nothing will read."""
         loser: dict[str, Any] | None = trial
-        objectives = self.study.space.metrics
-        if not self.best or merit(objectives, trial["val"]) > merit(objectives, self.best["val"]):
+
+        def rank(one: dict[str, Any]) -> tuple[Any, int]:
+            return merit(self.study.space.metrics, one["val"]), -one["number"]  # of equals, the study picks the first
+
+        if not self.best or rank(trial) > rank(self.best):
             loser, self.best = self.best, trial
         if loser and loser["weights"] not in (None, self.best["weights"]):
             stage_file(self.common.places, loser["weights"]).remove()
@@ -124,6 +139,8 @@ def search(study: Study, common: Common, journal: Journal, prefix: str, count: i
     placement, started = common.placement, time.monotonic()
     # An actor that hands its trials on must leave their resources free.
     resources = {"CPU": placement.cpus, "GPU": placement.gpus} if common.trains_in_actor else {"memory": 1e6}
+    if placement.workers > 1:  # Ray Train's controller, which runs beside it, must outlive any worker's node
+        resources[f"node:{ray.util.get_node_ip_address()}"] = 0.001
     scratch = common.places.new_scratch()
     seconds = max(math.ceil(deadline - started), 1) if math.isfinite(deadline) else None
     with bar("Seconds of the budget" if seconds else "Trials", seconds or count) as show:
@@ -149,6 +166,8 @@ def search(study: Study, common: Common, journal: Journal, prefix: str, count: i
                 name=scratch.name,
                 storage_path=str(scratch.parent),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                failure_config=tune.FailureConfig(max_failures=RESTARTS),
+                callbacks=[_Watching(Watch(placement))],
                 verbose=int(verbose()),
             ),
         )

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from affectlab.engine import cluster
-from affectlab.engine.placement import nodes
+from affectlab.engine.placement import NODE_ID, alive, nodes
 from affectlab.errors import AffectLabError
 from affectlab.imports import importing
 from affectlab.progress import bar
@@ -56,13 +56,19 @@ def in_order(function: Callable[[T], R], parts: Iterable[T], cpus: int, on_gpu: 
 
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     elsewhere = int(sum(count for count, gpus in nodes() if not gpus)) if on_gpu else 0
-    options = {"num_cpus": 1} if elsewhere else {"num_cpus": 0, "scheduling_strategy": here}
+    options = {"num_cpus": 1, **_off_gpu_nodes()} if elsewhere else {"num_cpus": 0, "scheduling_strategy": here}
     data, tasks, waiting = _ray_data(), elsewhere or cpus, iter(parts)
     while segment := list(islice(waiting, SEGMENT)):
         dataset = _mapped(function, segment, compute=data.TaskPoolStrategy(size=tasks), **options)
         limits = data.ExecutionResources.for_limits(object_store_memory=tasks * AHEAD_BYTES)
         dataset.context.execution_options = data.ExecutionOptions(resource_limits=limits, preserve_order=True)
         yield from _results(dataset)
+
+
+def _off_gpu_nodes() -> dict[str, Any]:
+    """Their spare CPUs belong to the runs that will take their other GPUs, unless no other node is left."""
+    with_gpus = ",".join(node["NodeID"] for node in alive() if node["Resources"].get("GPU"))
+    return {"label_selector": {NODE_ID: f"!in({with_gpus})"}, "fallback_strategy": [{"label_selector": {}}]}
 
 
 def _ray_data() -> Any:

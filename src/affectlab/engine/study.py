@@ -19,13 +19,14 @@ from affectlab.progress import verbose
 from affectlab.target import direction
 
 ENDED = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
+SERVER = {"pool_pre_ping": True, "connect_args": {"connect_timeout": 20}}  # a server drops a connection that sits idle
 
 
 def open_storage(places: Places) -> optuna.storages.RDBStorage:
     optuna.logging.set_verbosity(optuna.logging.INFO if verbose() else optuna.logging.ERROR)
     warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
     uri = places.study_uri
-    options = {"connect_args": {"timeout": 60}} if uri.startswith("sqlite") else {}
+    options: dict[str, Any] = {"connect_args": {"timeout": 60}} if uri.startswith("sqlite") else SERVER
     try:
         with FileLock(places.home / "studies.lock"):  # two commands must not both create the tables
             return optuna.storages.RDBStorage(uri, engine_kwargs=options)

@@ -5,6 +5,7 @@ from typing import Any
 
 import ray
 from ray import tune
+from ray.exceptions import NodeDiedError, ObjectLostError, WorkerCrashedError
 
 from affectlab.engine.trials import Report, Shared, fetch, reports
 from affectlab.errors import AffectLabError
@@ -31,6 +32,8 @@ class Trial(tune.Trainable):
     def step(self) -> Report:
         try:
             return next(self.reports)
+        except (NodeDiedError, WorkerCrashedError, ObjectLostError):
+            raise  # Tune starts the trial again, and it resumes from its checkpoint
         except Exception as error:  # raising would cost the warm process
             cause = getattr(error, "cause", error)
             failure = str(cause) if isinstance(cause, AffectLabError) else f"{type(cause).__name__}: {cause}"

@@ -57,4 +57,4 @@ def described(error: Exception) -> str:
 
 
 def without_password(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)
+    return re.sub(r"password=[^&\s]*", "password=", re.sub(r"://[^/\s]*@", "://", text))

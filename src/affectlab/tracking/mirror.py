@@ -6,6 +6,7 @@ When its standard input closes, because the driver has finished or has been kill
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import tempfile
 import threading
@@ -163,6 +164,7 @@ def _catch_up(client: MlflowClient, places: Places, owner: Location, final: bool
 
 
 def main(owner_name: str) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Ray and Slurm send it to a whole job, whose end is yet to be told
     places = Places.from_environment()
     owner = places.active / owner_name
     driver_gone = threading.Event()

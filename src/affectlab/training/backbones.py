@@ -6,10 +6,10 @@ from typing import Any, TypeVar, cast
 
 import timm
 import torch
-from huggingface_hub import try_to_load_from_cache
 from torch import Tensor
 
 from affectlab.errors import InputError, suggestion
+from affectlab.training import hub
 from affectlab.training.network import Trunk, freeze
 
 T = TypeVar("T", bound=Trunk)
@@ -88,17 +88,15 @@ def _create(name: str, size: int, pretrained: bool) -> Any:
     options: dict[str, Any] = {"num_classes": 0}
     if described and described.fixed_input_size and described.input_size[-1] != size:
         options["img_size"] = size
-    if pretrained and described and described.hf_hub_id:
-        # Weights that are already here are used without asking the hub, which a compute node may not reach.
-        file = try_to_load_from_cache(described.hf_hub_id, "model.safetensors")
-        if isinstance(file, str):
-            options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
     try:
+        if pretrained and (file := hub.find((described and described.hf_hub_id) or name, "model.safetensors")):
+            options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
         return timm.create_model(name, pretrained=pretrained, **options)
     except Exception as error:  # the hub's client raises errors of several libraries
         if not pretrained or isinstance(error, AssertionError | TypeError):
             raise
         raise InputError(
             f"The pretrained weights of {name} cannot be had ({str(error).strip().splitlines()[0]}). Check the name "
-            "and the connection to huggingface.co, or set model.pretrained=false to start from random weights."
+            "and the connection to huggingface.co, stage them with `affectlab weights` from a machine that has one, or "
+            "set model.pretrained=false to start from random weights."
         ) from error
