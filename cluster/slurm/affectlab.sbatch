@@ -119,13 +119,14 @@ fill_work() {
   echo '{}' >"$work/user/ray_bootstrap_config.yaml"
 }
 
-# Ray would count the whole node's CPUs, GPUs and memory, and take fixed ports. Port 0 is any that is free.
+# Ray would count the whole node's CPUs, GPUs and memory, take fixed ports, and wait 30 s before it ends.
+# Port 0 is any that is free.
 start_ray() {
   local cpus=$SLURM_CPUS_PER_TASK limits=()
   local megabytes=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * cpus))}
   ((megabytes == 0)) || limits=(--object-store-memory=$((megabytes * 2 ** 20 / 5)))
   "${inside[@]}" env HOME="$work/user" XDG_CACHE_HOME="${XDG_CACHE_HOME:-$HOME/.cache}" \
-    PYTHONUSERBASE="${PYTHONUSERBASE:-$HOME/.local}" DASHBOARD_METRIC_PORT=0 \
+    PYTHONUSERBASE="${PYTHONUSERBASE:-$HOME/.local}" DASHBOARD_METRIC_PORT=0 RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0 \
     ray start --block --disable-usage-stats --temp-dir="$work/ray" \
     --num-cpus="$cpus" --num-gpus="${SLURM_GPUS_ON_NODE:-0}" "${limits[@]}" \
     --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0 "$@" >"$work/ray.log" 2>&1 &
@@ -281,7 +282,7 @@ disk=${AFFECTLAB_NODE_DISK:-/tmp}
 work=$disk/affectlab-XXXXXXXX
 ((${#work} <= LONGEST_WORK)) || refuse "$disk is too long a path for Ray's sockets. Set AFFECTLAB_NODE_DISK."
 case $(stat --file-system --format=%T "$disk") in
-  nfs* | lustre | gpfs | ceph | fhgfs | panfs | afs | cifs | smb* | fuse*)
+  nfs* | lustre | gpfs | ceph | fhgfs | panfs | wekafs | afs | cifs | smb* | fuse*)
     refuse "$disk is network storage. Set AFFECTLAB_NODE_DISK to a folder on each node's own disk." ;;
 esac
 
