@@ -110,6 +110,28 @@ save_all() {
   return "$failed"
 }
 
+# What a killed job told MLflow after its last snapshot is still in the run folders. Marked as the runs of a dead
+# command, they are sent again by the next one.
+mark_unsaved_runs() {
+  [[ $unclean == 1 && ! ${MLFLOW_TRACKING_URI:-} ]] || return 0
+  "${inside[@]}" python -c '
+import sys
+
+from affectlab.hashing import digest
+from affectlab.places import Places
+from affectlab.storage import Location
+from affectlab.tracking.runs import MIRROR, RECORD
+
+places, saved = Places.from_environment(), Location(sys.argv[1]).info().mtime_ns or 0
+for info in places.runs.listing(recursive=True):
+    if info.base_name == MIRROR and info.mtime_ns > saved - 60e9:  # a snapshot is older than its file
+        file = Location(info.path, places.runs.scheme)
+        if (note := file.read_json())["server"] == digest(places.tracking_uri):
+            (places.active / sys.argv[2] / (file.parent / RECORD).read_json()["run_id"]).write(b"")
+            file.write_json(note | {"record": None, "epochs": {}})
+' "$home/mlflow.db" "slurm-$SLURM_JOB_ID"
+}
+
 # Ray
 
 fill_work() {
@@ -309,6 +331,7 @@ if ((${#databases[@]})); then
   ln -sfn "$work/home" "$link"
   AFFECTLAB_HOME=$link
 fi
+mark_unsaved_runs
 
 # The token travels in the environment, as anyone on the node can read a command line.
 unset RAY_ADDRESS RAY_AUTH_TOKEN_PATH
