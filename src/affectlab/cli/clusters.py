@@ -1,5 +1,6 @@
 """`submit`, `jobs`, `doctor` and `weights`: their arguments, and their results for a person."""
 
+import re
 import shlex
 from collections.abc import Callable
 from functools import partial
@@ -94,9 +95,8 @@ def _job(address: str | None, result: Result) -> None:
 
     job, where = result["job"], ["--address", address] if address else []
     # What the command suggests doing next has to be done on the cluster too.
-    output = job.get("output", "").replace(
-        "\nNext: affectlab ", f"\nNext: {shlex.join(['affectlab', 'submit', *where])} -- "
-    )
+    through = shlex.join(["affectlab", "submit", *where])
+    output = re.sub(r"(?m)^(Next:|  or:) affectlab ", lambda hint: f"{hint[1]} {through} -- ", job.get("output", ""))
     for text in (*result.get("log", []), *output.splitlines()):
         line(text)
     if "log" in result and (error := (result["result"] or {}).get("error")):

@@ -13,7 +13,7 @@ from typing import Any
 from affectlab.config.schema import TrainConfig
 from affectlab.engine.cache import stage_file
 from affectlab.engine.decoding import File
-from affectlab.engine.placement import Placement, place, total_gpus
+from affectlab.engine.placement import Placement, Watch, place, total_gpus
 from affectlab.engine.plan import Job
 from affectlab.engine.spreading import CHUNK, spread
 from affectlab.errors import AffectLabError, RunError
@@ -32,6 +32,7 @@ def warm_up(train: TrainConfig) -> None:
     placement = place(train, jobs=WARM_WORKERS)
     import ray
 
+    Watch(placement)()
     for _ in range(placement.concurrent if placement.workers == 1 else 0):
         ray.remote(_import_the_loop).remote()
 
@@ -85,7 +86,7 @@ def outcomes(
 
     A job waits while another trains a stage that both have, so that the stage is trained once.
     """
-    fresh = enumerate(jobs)
+    fresh, watch = enumerate(jobs), Watch(placement)
     waiting: list[tuple[int, Job]] = []
     running: dict[Future[None], tuple[int, Job, Callable[[], None]]] = {}
 
@@ -114,6 +115,7 @@ def outcomes(
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                 yield running.pop(future)[0], failure_of(future)
             report()
+            watch()
     finally:
         for _, _, stop in running.values():
             stop()

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 import uuid
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from platform import python_version
@@ -102,7 +103,8 @@ class Journal:
 
     def _keep_beating(self) -> None:
         while not self._closed.wait(liveness.BEAT_SECONDS):
-            liveness.beat(self.owner)
+            with suppress(OSError):  # storage may be back for the next
+                liveness.beat(self.owner)
 
 
 def software(recipe: Recipe) -> dict[str, Any]:
