@@ -175,6 +175,11 @@ def test_staged_weights_need_no_hub(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("own_home")
+def test_a_speech_encoder_is_staged_too():
+    assert any("whisper" in one["name"] for one in affectlab.weights("audiovisual/pretrained")["weights"])
+
+
+@pytest.mark.usefixtures("own_home")
 @pytest.mark.parametrize("workload", installed())
 def test_weights_are_found_without_a_dataset(workload):
     recipe = load_recipe(f"{workload}/quick")

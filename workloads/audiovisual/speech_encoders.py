@@ -3,11 +3,11 @@
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import safe_open
 from torch import Tensor
 
 from affectlab.errors import InputError
+from affectlab.training import hub
 from affectlab.training.network import Trunk
 
 RATE, HOP, FFT, MELS = 16_000, 160, 400, 80
@@ -64,13 +64,11 @@ class SpeechTrunk(Trunk):
 
     def _load(self, name: str, prefix: str) -> None:
         try:
-            # Weights that are already here are used without asking the hub, which a compute node may not reach.
-            cached = try_to_load_from_cache(name, WEIGHTS)
-            file = cached if isinstance(cached, str) else hf_hub_download(name, WEIGHTS)
+            file = hub.fetch(name, WEIGHTS)
         except Exception as error:  # the hub's client raises errors of several libraries
             raise InputError(
                 f"The pretrained weights of {name} cannot be had ({str(error).strip().splitlines()[0]}). Check the "
-                "connection to huggingface.co, or use audiovisual/audio, which needs none."
+                "connection to huggingface.co, stage them with `affectlab weights`, or use audiovisual/audio."
             ) from error
         with safe_open(file, "pt") as stored:
             names = stored.keys()
