@@ -212,6 +212,18 @@ def test_a_source_that_reads_ahead_is_asked_once_and_its_batches_keep_their_orde
     assert seen == list(range(20))
 
 
+@pytest.mark.parametrize("kind", [Plain, Replayed])
+def test_accumulated_steps_end_at_the_weights_of_whole_ones(kind):
+    in_parts, _ = trained(kind(), EXACT.model_copy(update={"accumulate": 3}))
+    assert_same_weights(in_parts.network, trained(kind())[0].network)
+
+
+class Normalised(Plain):
+    def __init__(self):
+        super().__init__()
+        self.body.append(nn.BatchNorm1d(32))
+
+
 def train_on_a_team(rank, size, backend, folder):
     warnings.filterwarnings("error", "Steps cannot be replayed")
     torch.cuda.set_device(rank % torch.cuda.device_count())
@@ -222,6 +234,8 @@ def train_on_a_team(rank, size, backend, folder):
         assert_same_weights(stepper.network, trained(kind(), team=Team())[0].network)
         # A loss over the rows of all workers has to wait for them.
         assert bool(stepper.replayer and stepper.replayer.recordings) == (kind is TaskOnly)
+    together = EXACT.model_copy(update={"sync_batchnorm": True})
+    assert_same_weights(trained(Normalised(), together, team)[0].network, trained(Normalised(), team=Team())[0].network)
     assert list(fit(Plain(), feed_of(), EXACT, 0, team))[-1].val["accuracy"] > 0.5
     distributed.destroy_process_group()
 
