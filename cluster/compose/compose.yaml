@@ -128,7 +128,7 @@ services:
   # `gateway` passes that one on.
   storage:
     <<: *confined
-    image: chrislusf/seaweedfs:4.18
+    image: chrislusf/seaweedfs:4.21 # 4.12 to 4.20 can spin a core while idle
     user: seaweed
     entrypoint: [weed]
     command:
