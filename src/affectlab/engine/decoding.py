@@ -66,6 +66,11 @@ def undecoded(places: Places, decoder: Decoder, files: Sequence[File]) -> list[F
     return not_on(decoded_shelf(places, decoder), files)
 
 
+def unindexed(places: Places, decoder: Decoder, files: Sequence[File]) -> list[File]:
+    """Of files whose samples are not in the cache, those that have not been decoded for streaming either."""
+    return not_on(_index_shelf(places, decoder), files) if files else []
+
+
 def entries_of(places: Places, decoder: Decoder, files: Sequence[File]) -> dict[str, cache.Entry]:
     """By key, what is known of the files that have been decoded, whether or not their samples were kept."""
     kept = decoded_shelf(places, decoder).find([file.key for file in files])

@@ -17,6 +17,7 @@ from affectlab.engine.decoding import (
     no_longer_readable,
     not_on,
     undecoded,
+    unindexed,
 )
 from affectlab.engine.placement import nodes
 from affectlab.engine.plan import Blueprint, Job, Step
@@ -118,13 +119,8 @@ def _decode_again(places: Places, decoder: Decoder, files: Sequence[File], keep:
 
 def _encode(job: Job, trunk: Trunk, device: torch.device, files: Sequence[File]) -> None:
     name, places, decoder = trunk.reads, job.places, job.decoders[trunk.reads]
-    streamed = name in job.streamed
-    known = (
-        entries_of(places, decoder, files)
-        if streamed
-        else decoded_shelf(places, decoder).find([file.key for file in files])
-    )
-    _decode_again(places, decoder, [file for file in files if file.key not in known], keep=not streamed)
+    streamed, missing = name in job.streamed, undecoded(places, decoder, files)
+    _decode_again(places, decoder, unindexed(places, decoder, missing) if streamed else missing, keep=not streamed)
     entries = entries_of(places, decoder, files)
     rows = [(file, window) for file in files for window in entries[file.key].windows or (0,)]
     windows = [window for _, window in rows]

@@ -9,7 +9,7 @@ from functools import partial
 
 from affectlab.datasets.recordings import Skipped
 from affectlab.engine.cache import Entry
-from affectlab.engine.decoding import File, decode_files, decoded_shelf, entries_of, undecoded
+from affectlab.engine.decoding import File, decode_files, decoded_shelf, entries_of, undecoded, unindexed
 from affectlab.engine.spreading import CHUNK, spread
 from affectlab.errors import InputError, RunError, UnreadableError
 from affectlab.media import Clips, Decoder
@@ -33,8 +33,7 @@ def fill(places: Places, name: str, decoder: Decoder, files: Sequence[File], cac
     probed, seconds = _probe(decoder, missing)
     streamed = not cache or not _fits(places, name, missing, probed, insist=cache is True)
     if streamed:
-        known = entries_of(places, decoder, missing)
-        missing = [file for file in missing if file.key not in known]
+        missing = unindexed(places, decoder, missing)
     elif probed:
         decoded_shelf(places, decoder).add((file.key, clips) for file, clips in probed.items())
         missing = [file for file in missing if file not in probed]

@@ -71,11 +71,9 @@ class Network(nn.Module):
     def predict(self, batch: Batch) -> Tensor:
         """Log-probabilities, or values in the labels' own units, and then any readouts."""
         outputs: Outputs = self(batch)
-        answer = self.answer(outputs["scores"].float())
+        scores = outputs["scores"].float()
+        answer = scores.log_softmax(-1) if self.target.classifies else scores * self.label_scale + self.label_mean
         return torch.cat([answer, outputs["readouts"]], dim=1) if self.target.readouts else answer
-
-    def answer(self, scores: Tensor) -> Tensor:
-        return scores.log_softmax(-1) if self.target.classifies else scores * self.label_scale + self.label_mean
 
     def remarks(self, readouts: Mapping[str, float], arrays: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         """What an answer says of some readouts beside their values, given the recording's samples by input."""
